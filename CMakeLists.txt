@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.22)
+# Nothing here is C++, but LLVM's libraries are, and they need its linker.
+project(TosaJit VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TJ_WERROR "Treat warnings as errors" OFF)
+set(TJ_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# Assertions guard the compiler's own reasoning, not the generated code, so releases keep them.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${TJ_WERROR}>:-Werror>)
+if(TJ_SANITIZE)
+    add_compile_options(-fsanitize=${TJ_SANITIZE} -fno-sanitize-recover=all -g)
+    add_link_options(-fsanitize=${TJ_SANITIZE})
+endif()
+
+include(cmake/Dependencies.cmake)
+
+# One target a folder, from every C file in it. The arguments are all that it may use.
+function(tj_folder name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+    add_library(tj_${name} OBJECT ${sources})
+    target_include_directories(tj_${name} PRIVATE ${PROJECT_SOURCE_DIR} PUBLIC include)
+    target_link_libraries(tj_${name} PRIVATE ${ARGN})
+endfunction()
+
+tj_folder(ir)
+tj_folder(frontend PkgConfig::CJSON)
+tj_folder(jit tj_llvm_headers)
+tj_folder(lib)
+target_compile_definitions(tj_lib PRIVATE TJ_VERSION="${PROJECT_VERSION}")
+
+set(objects $<TARGET_OBJECTS:tj_ir> $<TARGET_OBJECTS:tj_frontend> $<TARGET_OBJECTS:tj_jit>
+            $<TARGET_OBJECTS:tj_lib>)
+add_library(tosa_jit_static STATIC ${objects})
+target_include_directories(tosa_jit_static PUBLIC include)
+target_link_libraries(tosa_jit_static PRIVATE tj_llvm PkgConfig::CJSON Threads::Threads m)
+set_target_properties(tosa_jit_static PROPERTIES OUTPUT_NAME tosa_jit LINKER_LANGUAGE CXX)
+
+add_library(tosa_jit SHARED ${objects})
+target_include_directories(tosa_jit PUBLIC include)
+target_link_libraries(tosa_jit PRIVATE tj_llvm_shared PkgConfig::CJSON Threads::Threads m)
+set_target_properties(tosa_jit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE C)
+
+add_subdirectory(tools)
+
+include(CTest)
+if(BUILD_TESTING)
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,99 @@
+#include "ir/arena.h"
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_SIZE = 32 * 1024, FIRST_CAPACITY = 4 };
+
+typedef struct tj_chunk {
+    struct tj_chunk *next;
+    alignas(max_align_t) char bytes[];
+} tj_chunk;
+
+void tj_arena_free(tj_arena *arena)
+{
+    while (arena->chunks) {
+        tj_chunk *next = arena->chunks->next;
+        free(arena->chunks);
+        arena->chunks = next;
+    }
+    *arena = (tj_arena){0};
+}
+
+static char *add_chunk(tj_arena *arena, size_t size)
+{
+    tj_chunk *chunk = calloc(1, sizeof *chunk + size);
+    if (!chunk)
+        return NULL;
+    chunk->next = arena->chunks;
+    arena->chunks = chunk;
+    return chunk->bytes;
+}
+
+void *tj_arena_try(tj_arena *arena, size_t size)
+{
+    if (size > CHUNK_SIZE / 4)
+        return size < PTRDIFF_MAX / 2 ? add_chunk(arena, size) : NULL;
+    size = (size_t)tj_round_up(tj_max((int64_t)size, 1), alignof(max_align_t));
+    if (size > arena->left) {
+        char *bytes = add_chunk(arena, CHUNK_SIZE);
+        if (!bytes)
+            return NULL;
+        arena->next = bytes;
+        arena->left = CHUNK_SIZE;
+    }
+    arena->next += size;
+    arena->left -= size;
+    return arena->next - size;
+}
+
+void *tj_arena_alloc(tj_arena *arena, size_t size)
+{
+    void *memory = tj_arena_try(arena, size);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+void *tj_arena_copy(tj_arena *arena, const void *bytes, size_t size)
+{
+    void *copy = tj_arena_alloc(arena, size);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *tj_arena_string(tj_arena *arena, const char *text, size_t length)
+{
+    char *copy = tj_arena_alloc(arena, length + 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *tj_vformat(tj_arena *arena, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    size_t size = (size_t)tj_max(vsnprintf(NULL, 0, format, again), 0) + 1;
+    va_end(again);
+    char *text = tj_arena_alloc(arena, size);
+    (void)vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+char *tj_format(tj_arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = tj_vformat(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+/* The capacity is implicit: the next power of two. */
+void *tj_arena_grow(tj_arena *arena, void *items, size_t count, size_t item_size)
+{
+    if (!items)
+        return tj_arena_alloc(arena, FIRST_CAPACITY * item_size);
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return items;
+    return memcpy(tj_arena_alloc(arena, 2 * count * item_size), items, count * item_size);
+}

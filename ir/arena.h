@@ -1,0 +1,44 @@
+/* Memory that is freed all at once, so that an early return leaks nothing.
+ *
+ * Arenas hold bookkeeping, whose size the stated limits bound; they abort if the machine cannot supply
+ * it. Anything sized by a tensor comes from tj_arena_try, whose failure the caller reports. */
+#ifndef TJ_IR_ARENA_H
+#define TJ_IR_ARENA_H
+
+#include "ir/base.h"
+#include <stdarg.h>
+
+/* All zero is an empty arena. */
+typedef struct tj_arena {
+    struct tj_chunk *chunks;
+    char *next;
+    size_t left;
+} tj_arena;
+
+void tj_arena_free(tj_arena *arena);
+
+/* Zeroed memory, aligned for any scalar. */
+__attribute__((returns_nonnull)) void *tj_arena_alloc(tj_arena *arena, size_t size);
+/* The same, or NULL. */
+void *tj_arena_try(tj_arena *arena, size_t size);
+#define TJ_NEW(arena, type, count) ((type *)tj_arena_alloc(arena, sizeof(type) * (size_t)(count)))
+
+void *tj_arena_copy(tj_arena *arena, const void *bytes, size_t size);
+/* A terminated copy of `length` characters. */
+char *tj_arena_string(tj_arena *arena, const char *text, size_t length);
+TJ_PRINTF(2) char *tj_format(tj_arena *arena, const char *format, ...);
+char *tj_vformat(tj_arena *arena, const char *format, va_list arguments);
+
+/* Returns `items`, moved if need be, with room for one more than `count`. */
+__attribute__((returns_nonnull)) void *tj_arena_grow(tj_arena *arena, void *items, size_t count,
+                                                     size_t item_size);
+
+/* Appends to an array that began as NULL and has only ever grown through this macro. */
+#define TJ_PUSH(arena, items, count, ...)                              \
+    do {                                                               \
+        (items) = tj_arena_grow(arena, items, count, sizeof *(items)); \
+        (items)[count] = __VA_ARGS__;                                  \
+        (count)++;                                                     \
+    } while (0)
+
+#endif

@@ -1,0 +1,92 @@
+/* The operator graph: one form for every TOSA version, modelled on 1.x. The graph's arena owns all of it.
+ *
+ * After tj_pass_upgrade, which is all that lowering sees:
+ *   - each block's operators are in an order that can be run, and each tensor is written once;
+ *   - operands, their types and their shapes are those of TOSA 1.x, and are valid. UINT8 and UINT16
+ *     remain as names for the bits of INT8 and INT16, with RESCALE's flags set to match; a float
+ *     convolution's output may be fp32 when its input is narrower;
+ *   - a tensor with `data` is a constant, whether or not an operator produces it; shape values have it;
+ *   - a block may read the tensors of the block that runs it;
+ *   - variables are touched by VARIABLE_READ (no inputs) and VARIABLE_WRITE (no outputs) alone. */
+#ifndef TJ_IR_GRAPH_H
+#define TJ_IR_GRAPH_H
+
+#include "ir/diag.h"
+#include "ir/types.h"
+
+typedef enum tj_opcode {
+#define TJ_OP(code, ...) TJ_OP_##code,
+#include "ir/ops.def"
+#undef TJ_OP
+    TJ_OP_COUNT
+} tj_opcode;
+
+typedef struct tj_op tj_op;
+typedef struct tj_block tj_block;
+
+typedef struct tj_tensor {
+    const char *name;
+    size_t id; /* below the graph's tensor_count */
+    tj_type type;
+    tj_shape shape;   /* a shape value of n entries has the shape [n] */
+    const void *data; /* laid out as a buffer is (tosa_jit.h), at any alignment; or NULL */
+    tj_op *producer;
+    bool synthetic; /* made by a reader or a pass: the file does not name it */
+} tj_tensor;
+
+typedef struct tj_ints {
+    const int64_t *at;
+    size_t count;
+} tj_ints;
+
+typedef enum tj_nan_mode { TJ_NAN_UNSET, TJ_NAN_PROPAGATE, TJ_NAN_IGNORE } tj_nan_mode;
+typedef enum tj_rounding { TJ_ROUND_UNSET, TJ_ROUND_SINGLE, TJ_ROUND_INEXACT, TJ_ROUND_DOUBLE } tj_rounding;
+typedef enum tj_resize_mode { TJ_RESIZE_UNSET, TJ_RESIZE_NEAREST, TJ_RESIZE_BILINEAR } tj_resize_mode;
+
+/* The attributes of all operators; each uses a few. */
+typedef struct tj_attrs {
+    int64_t axis;
+    tj_ints kernel, stride, dilation, perms;
+    tj_ints pad; /* TRANSPOSE_CONV2D's out_pad too */
+    tj_type acc_type;
+    tj_nan_mode nan_mode;
+    tj_rounding rounding;
+    tj_resize_mode resize_mode;
+    tj_scalar min, max; /* CLAMP's bounds, which the tensor's type can hold */
+    bool local_bound, inverse, round, scale32, per_channel, input_unsigned, output_unsigned;
+    tj_block *blocks[2]; /* then and else; or condition and body */
+    size_t variable;     /* an index into the graph's variables */
+    const char *custom_domain, *custom_name;
+    const void *custom_data;
+    size_t custom_size;
+
+    /* The older, laxer rule applies: a logical shift may count up to 31 whatever the type; POW takes any
+     * operands; SCATTER may repeat an index, and the last wins. */
+    bool lax;
+} tj_attrs;
+
+struct tj_op {
+    tj_opcode code;
+    tj_origin origin;
+    tj_tensor **inputs, **outputs;
+    size_t input_count, output_count;
+    tj_attrs attrs;
+};
+
+struct tj_block {
+    const char *name;
+    tj_op **ops;
+    tj_tensor **inputs, **outputs;
+    size_t op_count, input_count, output_count;
+};
+
+struct tj_graph {
+    tj_arena arena;
+    int version; /* as tj_graph_tosa_version gives it */
+    tj_block *main;
+    size_t tensor_count;
+    tj_tensor **variables; /* `data` is the initial value, if there is one */
+    size_t variable_count;
+};
+
+#endif

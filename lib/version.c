@@ -1,0 +1,6 @@
+#include "tosa_jit.h"
+
+const char *tj_version(void)
+{
+    return TJ_VERSION;
+}
