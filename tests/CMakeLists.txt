@@ -1,0 +1,24 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each NAME_test.c is a cmocka program, which may include the library's inner headers.
+file(GLOB c_tests CONFIGURE_DEPENDS *_test.c)
+foreach(source ${c_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name} PRIVATE tosa_jit_static PkgConfig::CMOCKA Threads::Threads m)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+
+# Each test_NAME.py is a pytest file, which finds the command in $TOSA_JIT.
+set(TJ_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python CACHE FILEPATH
+    "A Python with tests/requirements.txt installed; tools/test makes this one")
+file(GLOB_RECURSE python_tests CONFIGURE_DEPENDS test_*.py)
+foreach(source ${python_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_test(NAME ${name} COMMAND ${TJ_PYTHON} -m pytest -q -rs ${source}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                         "TOSA_JIT=${PROJECT_BINARY_DIR}/tosa-jit;TOSA_JIT_LLVM_BIN=${TJ_LLVM_BIN}")
+endforeach()

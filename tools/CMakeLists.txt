@@ -1,0 +1,6 @@
+# The command sees the public header and nothing else of the library.
+file(GLOB sources CONFIGURE_DEPENDS command/*.c)
+if(sources)
+    add_executable(tosa-jit ${sources})
+    target_link_libraries(tosa-jit PRIVATE tosa_jit_static PkgConfig::CJSON Threads::Threads m)
+endif()
