@@ -1,0 +1,45 @@
+"""Runs a case through the reference model's command line, which tosa-jit has too."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tosa_kit import files
+from tosa_kit.graph import DTYPES, Graph
+from tosa_kit.outcome import VALID, Outcome
+
+
+def reference_model() -> Path:
+    return files.tosa_tools_file("bin/tosa_reference_model")
+
+
+def run_case(program: Path, desc: Path, output: Path, *flags: str) -> subprocess.CompletedProcess[str]:
+    schema = files.tosa_tools_file("bin/tosa.fbs")
+    return subprocess.run(
+        [program, "--test_desc", desc, "--operator_fbs", schema, "--output_dir", output, *flags],
+        env=os.environ | {"PATH": "", "OMP_NUM_THREADS": "1"},  # the model starts any gdb that it finds
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def run(program: Path, graph: Graph, folder: Path, *flags: str, form: str = "tosa") -> Outcome:
+    done = run_case(program, files.write_case(graph, folder, form), folder, *flags)
+    if done.returncode != VALID:
+        return Outcome(done.returncode, message=done.stderr)
+    outputs = [
+        np.load(folder / f"result-{i}.npy").view(DTYPES[t.type]).reshape(t.shape)
+        for i, t in enumerate(graph.outputs)
+    ]
+    return Outcome(VALID, outputs, done.stderr)
+
+
+def reference(graph: Graph, *flags: str) -> Outcome:
+    """Runs the reference model."""
+    with tempfile.TemporaryDirectory() as folder:
+        return run(reference_model(), graph, Path(folder), *flags)

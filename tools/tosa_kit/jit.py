@@ -1,0 +1,129 @@
+"""Runs a graph through the shared library, with the testing options and with every buffer between guard pages."""
+
+import ctypes as c
+import functools
+import math
+import mmap
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tosa_kit import files
+from tosa_kit.graph import DTYPES, Array, Graph, Tensor
+from tosa_kit.outcome import VALID, Outcome
+
+COMMAND = Path(os.environ.get("TOSA_JIT", Path(__file__).parents[2] / "build/tosa-jit")).absolute()
+LIBRARY = COMMAND.with_name("libtosa_jit.so")
+FILL = 0xA5
+
+
+class Options(c.Structure):
+    """The leading fields of tj_options; the rest stay zero."""
+
+    _fields_ = (
+        ("threads", c.c_int),
+        ("cpu", c.c_char_p),
+        ("target", c.c_char_p),
+        ("level", c.c_int),
+        ("keep_intermediates", c.c_bool),
+        ("no_fusion", c.c_bool),
+        ("full_effort", c.c_bool),
+        ("guard_pages", c.c_bool),
+        ("guard_starts", c.c_bool),
+        ("rest", c.c_char * 256),
+    )
+
+
+@functools.cache
+def _library() -> c.CDLL:
+    library = c.CDLL(str(LIBRARY))
+    library.tj_diag_new.restype = c.c_void_p
+    library.tj_diag_text.restype = c.c_char_p
+    return library
+
+
+class Buffer:
+    """A tensor between two inaccessible pages: against the "end" one, against the "start" one, or "unaligned"."""
+
+    def __init__(self, tensor: Tensor, place: str, values: Array | None = None) -> None:
+        size = math.prod(tensor.shape) * np.dtype(DTYPES[tensor.type]).itemsize
+        page = mmap.PAGESIZE
+        room = (size // page + 1) * page
+        self._pages = np.frombuffer(mmap.mmap(-1, room + 2 * page, mmap.MAP_PRIVATE), np.uint8)
+        start = page + {"end": room - size, "start": 0, "unaligned": 1}[place]
+        self._pages[page:-page] = FILL
+        self._margins = self._pages[page:start], self._pages[start + size : -page]
+        self.array = self._pages[start : start + size].view(DTYPES[tensor.type]).reshape(tensor.shape)
+        self._protect(0, page, 0)
+        self._protect(page + room, page, 0)
+        if values is not None:
+            self.array[...] = values
+            self._protect(page, room, mmap.PROT_READ)
+
+    def _protect(self, offset: int, size: int, access: int) -> None:
+        if _libc().mprotect(c.c_void_p(self._pages.ctypes.data + offset), c.c_size_t(size), access):
+            raise OSError("mprotect failed")
+
+    def result(self) -> Array:
+        assert all((margin == FILL).all() for margin in self._margins), "a write just outside an output"
+        return self.array
+
+
+@functools.cache
+def _libc() -> c.CDLL:
+    return c.CDLL(None)
+
+
+def _pointers(buffers: list[Buffer]) -> Any:
+    return (c.c_void_p * len(buffers))(*(b.array.ctypes.data for b in buffers))
+
+
+class Context:
+    """A compiled graph, or the reason why there is none."""
+
+    def __init__(self, graph: Graph, options: Options, cleanup: ExitStack) -> None:
+        lib = _library()
+        self._graph = graph
+        self._diag = c.c_void_p(lib.tj_diag_new())
+        self._context, loaded, program = c.c_void_p(), c.c_void_p(), c.c_void_p()
+        cleanup.callback(lib.tj_diag_free, self._diag)
+        cleanup.callback(lib.tj_graph_free, loaded)
+        cleanup.callback(lib.tj_program_free, program)
+        cleanup.callback(lib.tj_context_free, self._context)
+        data = files.flatbuffer(graph)
+        self._status = (
+            lib.tj_graph_load_memory(data, c.c_size_t(len(data)), c.byref(loaded), self._diag)
+            or lib.tj_compile(loaded, c.byref(options), c.byref(program), self._diag)
+            or lib.tj_context_new(program, c.byref(self._context), self._diag)
+        )
+
+    def run(self, values: Sequence[Array] | None = None, place: str = "end") -> Outcome:
+        lib, graph = _library(), self._graph
+        if self._status != VALID:
+            return Outcome(self._status, message=lib.tj_diag_text(self._diag).decode())
+        values = graph.input_values() if values is None else values
+        inputs = [Buffer(t, place, v) for t, v in zip(graph.inputs, values, strict=True)]
+        outputs = [Buffer(t, place) for t in graph.outputs]
+        lib.tj_diag_clear(self._diag)
+        status = lib.tj_run(self._context, _pointers(inputs), _pointers(outputs), self._diag)
+        results = [b.result() for b in outputs]
+        return Outcome(status, results if status == VALID else [], lib.tj_diag_text(self._diag).decode())
+
+
+@contextmanager
+def compiled(graph: Graph, cpu: str | None = None, **options: int) -> Iterator[Context]:
+    """`options` are fields of tj_options."""
+    with ExitStack() as cleanup:
+        yield Context(graph, Options(cpu=cpu.encode() if cpu else None, **options), cleanup)
+
+
+def run(graph: Graph, place: str = "end", **options: Any) -> Outcome:
+    """Compiles and runs once. The library's own buffers are guarded on the same side as ours."""
+    with compiled(
+        graph, guard_pages=place != "unaligned", guard_starts=place == "start", **options
+    ) as context:
+        return context.run(place=place)
