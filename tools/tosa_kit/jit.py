@@ -57,7 +57,7 @@ class Buffer:
         start = page + {"end": room - size, "start": 0, "unaligned": 1}[place]
         self._pages[page:-page] = FILL
         self._margins = self._pages[page:start], self._pages[start + size : -page]
-        self.array = self._pages[start : start + size].view(DTYPES[tensor.type]).reshape(tensor.shape)
+        self.array: Array = self._pages[start : start + size].view(DTYPES[tensor.type]).reshape(tensor.shape)
         self._protect(0, page, 0)
         self._protect(page + room, page, 0)
         if values is not None:

@@ -1,0 +1,104 @@
+"""Makes cases with Arm's generators."""
+
+import contextlib
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from semver import Version
+from tosa_kit import files
+from tosa_tools.conformance.tosa_verif_conformance_generator import in_version
+from tosa_tools.generator import tosa_verif_build_tests
+
+# The generator drops float dot products of fewer than 1000 outputs.
+SMALL = ["--tensor-dim-range", "3,24", "--max-resize-output-dim", "128"]
+
+
+@contextlib.contextmanager
+def _all_or_nothing(folder: Path) -> Iterator[Path]:
+    """An interrupted generation must not be mistaken for a suite."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as work:
+        yield Path(work)
+        Path(work, "cases").rename(folder)
+
+
+def whole(folder: Path, version: str, jobs: int) -> None:
+    """The official suite, for both profiles and every extension."""
+    scripts = Path(sys.executable).parent
+    with _all_or_nothing(folder) as work:
+        arguments = [
+            "--tosa-version",
+            version,
+            "--extension",
+            "all",
+            "--output-type",
+            "binary",
+            "-j",
+            str(jobs),
+        ]
+        arguments += ["--build-directory", str(work / "build"), "--output-directory", str(work / "cases")]
+        path = f"{scripts}{os.pathsep}{os.environ['PATH']}"
+        subprocess.run(
+            [scripts / "tosa_verif_conformance_generator", *arguments],
+            env=os.environ | {"PATH": path},
+            check=True,
+        )
+
+
+def _build_tests(arguments: list[str]) -> None:
+    with contextlib.redirect_stdout(io.StringIO()):
+        if tosa_verif_build_tests.main(arguments):
+            raise RuntimeError(f"tosa_verif_build_tests failed on {arguments}")
+
+
+def _config(version: str) -> dict[str, Any]:
+    """Arm's recipes for the suite's operators, less what is not in this version."""
+
+    def current(entries: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: e
+            for name, e in entries.items()
+            if name != "$comment" and in_version(Version.parse(version), e)
+        }
+
+    config = current(json.loads(files.tosa_tools_file("conformance/cts-config_v1.0.json").read_text()))
+    config = {name: entry | {"generation": current(entry["generation"])} for name, entry in config.items()}
+    return {name: entry for name, entry in config.items() if entry["generation"]}
+
+
+def small(folder: Path, version: str, jobs: int, seed: int) -> None:
+    """Small cases of every operator, type, sort of data and ERROR_IF."""
+    config = _config(version)
+    with _all_or_nothing(folder) as work, ProcessPoolExecutor(jobs) as pool:
+        selection = {name: {"selection": {"default": _selection(entry)}} for name, entry in config.items()}
+        (work / "selection.json").write_text(json.dumps(selection))
+        common = ["--tosa-version", version, "--seed", str(seed), "-o", str(work / "cases"), *SMALL]
+        common += ["--test-selection-config", str(work / "selection.json"), "--test-type", "both"]
+        list(pool.map(_build_tests, (common + _arguments(name, entry) for name, entry in config.items())))
+
+
+def _arguments(operator: str, entry: dict[str, Any]) -> list[str]:
+    """The operator's types are those that the suite has."""
+    recipes = " ".join(
+        " ".join(args) for group in entry["generation"].values() for args in group["generator_args"]
+    )
+    types = {name for names in re.findall(r"--target-dtype((?: \w+)+)", recipes) for name in names.split()}
+    constants = ["--random-const-inputs"] * ("random_const_inputs" in entry.get("support_for", []))
+    return ["--filter", f"^{operator}$", "--target-dtype", *sorted(types), *constants]
+
+
+def _selection(entry: dict[str, Any]) -> dict[str, Any]:
+    varied = entry["selection"].get("default", {}).get("permutes", [])
+    kinds = [
+        name for name in varied if name in ("out_type", "output_dtype", "acc_type", "rounding_mode", "mode")
+    ]
+    return {"permutes": ["type", *kinds], "maximum": 2}
