@@ -39,7 +39,7 @@ endfunction()
 tj_folder(ir)
 tj_folder(frontend PkgConfig::CJSON)
 tj_folder(jit tj_llvm_headers)
-tj_folder(lib)
+tj_folder(lib PkgConfig::CJSON)
 target_compile_definitions(tj_lib PRIVATE TJ_VERSION="${PROJECT_VERSION}")
 
 set(objects $<TARGET_OBJECTS:tj_ir> $<TARGET_OBJECTS:tj_frontend> $<TARGET_OBJECTS:tj_jit>

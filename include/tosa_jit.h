@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -133,6 +134,21 @@ TJ_API size_t tj_graph_count(const tj_graph *graph, tj_role role);
 /* Names live as long as the graph. All zero past the end. */
 TJ_API tj_tensor_info tj_graph_tensor(const tj_graph *graph, tj_role role, size_t index);
 
+typedef struct tj_operator_info {
+    const char *name;              /* as the file spells it */
+    const char *block;             /* NULL in the main block */
+    int64_t index;                 /* in its block, as the file lists them */
+    const char *location;          /* or NULL */
+    const tj_tensor_info *outputs; /* those that the file names */
+    size_t output_count;
+    const void *constant; /* the first output's buffer, if it is a constant */
+} tj_operator_info;
+
+/* Calls `visit` for the operators of every block. Before tj_graph_check they are the file's own. Afterwards
+ * they are in an order that can run, and one that was rewritten as several appears several times. */
+TJ_API void tj_graph_visit(const tj_graph *graph, void (*visit)(const tj_operator_info *op, void *user),
+                           void *user);
+
 /* ---- Programs ---- */
 
 /* All zero, or a NULL pointer to it, asks for the defaults. */
@@ -232,6 +248,56 @@ typedef struct tj_step_profile {
 TJ_API void tj_context_profile(tj_context *context, bool on);
 TJ_API size_t tj_profile_count(const tj_context *context);
 TJ_API tj_step_profile tj_profile_step(const tj_context *context, size_t index);
+
+/* ---- Tensor files and test cases ---- */
+
+/* Fills `buffer` from a .npy file or a JSON tensor of the tensor's shape. The file may have another width of
+ * integer for an integer, or of float for a float, if every value fits exactly. Floats that NumPy lacks may
+ * also be raw bits, as the reference model saves them. */
+TJ_API TJ_MUST_USE tj_status tj_tensor_read(const char *path, const tj_tensor_info *info, void *buffer,
+                                            tj_diag *diag);
+TJ_API TJ_MUST_USE tj_status tj_tensor_read_shape(const char *path, tj_shape *shape, tj_diag *diag);
+
+typedef union tj_value {
+    int64_t integer; /* for integer and bool types */
+    double real;
+} tj_value;
+
+/* Reads another implementation's result, a value for each element, as conformance suites ask: axes of size 1
+ * do not count, integers wrap to the tensor's type, and floats keep the file's precision. */
+TJ_API TJ_MUST_USE tj_status tj_tensor_read_expected(const char *path, const tj_tensor_info *info,
+                                                     tj_value *values, tj_diag *diag);
+
+/* Writes a .npy file, in the element type that the reference model of that TOSA version uses, and flushes. */
+TJ_API TJ_MUST_USE tj_status tj_tensor_write(FILE *stream, const tj_tensor_info *info, const void *buffer,
+                                             int tosa_version, tj_diag *diag);
+
+typedef struct tj_strings {
+    const char **at;
+    size_t count;
+} tj_strings;
+
+/* A desc.json, with its own names for the fields. Each list of files is as long as its list of names;
+ * expected_result_file goes with ofm_name, or is empty. */
+typedef struct tj_case {
+    const char *path, *folder; /* of the descriptor; its files are relative to that folder */
+    const char *tosa_file;
+    tj_strings ifm_name, ifm_file, ofm_name, ofm_file, variable_name, variable_file, expected_result_file;
+    tj_status expected_status;
+    bool has_compliance, has_data_gen; /* in its meta field */
+} tj_case;
+
+/* Takes a descriptor or its folder. For any other path, such as a graph's, `*test` is NULL and all is well.
+ */
+TJ_API TJ_MUST_USE tj_status tj_case_load(const char *path, tj_case **test, tj_diag *diag);
+TJ_API void tj_case_free(tj_case *test);
+
+/* ---- Text from files ---- */
+
+/* A copy with control characters and malformed UTF-8 written as \xNN, or NULL. Release it with free(). */
+TJ_API char *tj_text_printable(const char *text);
+/* The candidate that `word` is, or is most likely a misspelling of; or NULL. */
+TJ_API const char *tj_text_nearest(const char *word, tj_strings candidates);
 
 #ifdef __cplusplus
 }
