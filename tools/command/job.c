@@ -1,0 +1,155 @@
+#include "job.h"
+#include <stdlib.h>
+#include <string.h>
+
+void job_begin(job *self, const common *options, watch *guardian, FILE *log)
+{
+    *self = (job){.options = options, .compile = options->compile, .log = log, .diag = must(tj_diag_new())};
+    watched_begin(&self->work, guardian);
+}
+
+void job_end(job *self)
+{
+    watched_end(&self->work);
+    for (size_t i = 0; i < self->input_count + self->output_count; i++)
+        buffer_free(&self->inputs[i]);
+    tj_context_free(self->context);
+    tj_program_free(self->program);
+    tj_graph_free(self->graph);
+    tj_case_free(self->test);
+    tj_diag_free(self->diag);
+    pool_free(&self->memory);
+}
+
+int with_job(const void *settings, tj_status (*body)(job *, const void *))
+{
+    const common *options = settings;
+    watch guardian;
+    TRY(watch_start(&guardian, options->timeout, true));
+    job self;
+    job_begin(&self, options, &guardian, stderr);
+    tj_status status = body(&self, settings);
+    job_end(&self);
+    watch_stop(&guardian);
+    return status;
+}
+
+tj_status job_report(job *self, const char *file, tj_status status)
+{
+    static const char *const labels[] = {"note", "unpredictable", "error", "error"};
+    for (size_t i = 0; i < tj_diag_count(self->diag); i++) {
+        const tj_message *message = tj_diag_message(self->diag, i);
+        fprintf(self->log, "%s: %s: %s\n", printable(&self->memory, file), labels[message->status],
+                message->text);
+        if (self->listener)
+            self->listener(message, self->listener_data);
+    }
+    tj_diag_clear(self->diag);
+    return status;
+}
+
+const char *job_case_file(job *self, const char *folder, const char *name)
+{
+    const char *path = path_in(&self->memory, folder, name);
+    const char *as_json = with_extension(&self->memory, path, "json");
+    if (!exists(path) && exists(as_json))
+        path = as_json;
+    PUSH(&self->memory, self->sources, path);
+    return path;
+}
+
+tj_status job_open(job *self, const char *path)
+{
+    self->graph_path = path;
+    PUSH(&self->memory, self->sources, path);
+    TRY(job_report(self, path, tj_case_load(path, &self->test, self->diag)));
+    const tj_case *test = self->test;
+    if (!test)
+        return TJ_OK;
+    PUSH(&self->memory, self->sources, test->path);
+    self->graph_path = job_case_file(self, test->folder, test->tosa_file);
+    for (size_t i = 0; i < test->ifm_file.count; i++)
+        job_case_file(self, test->folder, test->ifm_file.at[i]);
+    for (size_t i = 0; i < test->expected_result_file.count; i++)
+        job_case_file(self, test->folder, test->expected_result_file.at[i]);
+    return TJ_OK;
+}
+
+tj_status job_load(job *self)
+{
+    return job_report(self, self->graph_path, tj_graph_load_file(self->graph_path, &self->graph, self->diag));
+}
+
+tj_status job_prepare(job *self, const char *path, tj_strings input_arguments)
+{
+    TRY(job_open(self, path));
+    TRY(job_load(self));
+    /* The graph is judged first: a case that is in error need not have usable inputs. */
+    TRY(job_check(self));
+    return job_bind_arguments(self, input_arguments);
+}
+
+tj_status job_check(job *self)
+{
+    return job_report(self, self->graph_path, tj_graph_check(self->graph, self->compile.level, self->diag));
+}
+
+tj_status job_compile(job *self)
+{
+    tj_status status = tj_compile(self->graph, &self->compile, &self->program, self->diag);
+    if (status == TJ_OK)
+        status = tj_context_new(self->program, &self->context, self->diag);
+    if (status == TJ_OK)
+        watched_runs(&self->work, self->context);
+    return job_report(self, self->graph_path, status);
+}
+
+tj_status job_run(job *self)
+{
+    tj_status status = tj_run(self->context, (const void *const *)self->addresses,
+                              self->addresses + self->input_count, self->diag);
+    if (status == TJ_OK)
+        return TJ_OK;
+    const char *verdict = status == TJ_CANNOT_RUN ? watched_verdict(&self->work) : NULL;
+    if (!verdict)
+        return job_report(self, self->graph_path, status);
+    tj_diag_clear(self->diag);
+    return FAIL(self->log, self->graph_path, "%s", verdict);
+}
+
+tj_status job_write(job *self, tj_status (*add)(job *, batch *, const void *), const void *argument)
+{
+    TRY(flush_stdout());
+    batch files = {&self->memory, self->sources};
+    pthread_mutex_lock(&self->work.watch->lock);
+    tj_status status = batch_finish(&files, add(self, &files, argument));
+    pthread_mutex_unlock(&self->work.watch->lock);
+    return status;
+}
+
+tj_status job_check_case_outputs(job *self, tj_strings file_names)
+{
+    for (size_t i = 0; i < file_names.count; i++) {
+        const char *name = file_names.at[i];
+        if (name[0] == '/' || strstr(text(&self->memory, "/%s/", name), "/../"))
+            return FAIL(self->log, self->test->path, "the output file %s would leave its folder", name);
+    }
+    return TJ_OK;
+}
+
+tj_status job_add_outputs(job *self, batch *files, const char *folder, tj_strings names,
+                          tj_strings file_names)
+{
+    for (size_t i = 0; i < names.count; i++) {
+        size_t index;
+        TRY(job_find(self, TJ_OUTPUT, names.at[i], &index));
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(file_names.at[i], file_names.at[j]) == 0 && strcmp(names.at[i], names.at[j]) != 0)
+                return FAIL(self->log, file_names.at[i], "both %s and %s would be written here", names.at[j],
+                            names.at[i]);
+        const buffer *output = &self->outputs[index];
+        TRY(batch_add_tensor(files, path_in(&self->memory, folder, file_names.at[i]), &output->info,
+                             output->data, tj_graph_tosa_version(self->graph)));
+    }
+    return TJ_OK;
+}
