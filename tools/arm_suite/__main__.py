@@ -9,10 +9,9 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tosa_kit import jit
-
 from arm_suite import generate
 from arm_suite.cases import Case, judge, prepare
+from tosa_kit import jit
 
 
 def parse_arguments() -> argparse.Namespace:

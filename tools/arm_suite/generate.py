@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from semver import Version
-from tosa_kit import files
 from tosa_tools.conformance.tosa_verif_conformance_generator import in_version
 from tosa_tools.generator import tosa_verif_build_tests
+
+from tosa_kit import files
 
 # The generator drops float dot products of fewer than 1000 outputs.
 SMALL = ["--tensor-dim-range", "3,24", "--max-resize-output-dim", "128"]

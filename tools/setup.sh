@@ -1,0 +1,61 @@
+# Shared by tools/run, tools/test and .ci/run, which set $root first. It prints only to standard error.
+# shellcheck shell=bash
+
+build=${root:?}/build
+
+# Installs those of the named packages that are missing. Other systems are left to CMake's own messages.
+install_packages() {
+    command -v apt-get >/dev/null || return 0
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing missing packages: ${missing[*]}"
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq || echo "Going on with the package lists that there are."
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}"
+} >&2 </dev/null
+
+# Any LLVM from 18 to 22 will do; with none, take 19.
+llvm_package() {
+    local version
+    for version in 19 22 21 20 18; do
+        [[ -e /usr/include/llvm-c-$version/llvm-c/Core.h ]] && echo "llvm-$version-dev" && return
+    done
+    echo llvm-19-dev
+}
+
+# The arguments are further packages.
+install_build_packages() {
+    install_packages gcc g++ libc6-dev cmake ninja-build pkg-config "$(llvm_package)" libcjson-dev \
+        zlib1g-dev libzstd-dev libncurses-dev "$@"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) || { echo "$output" >&2 && return 1; }
+}
+
+# The arguments go to CMake.
+configure() {
+    local generator=()
+    [[ ! -e $build/CMakeCache.txt ]] && command -v ninja >/dev/null && generator=(-G Ninja)
+    quietly cmake -S "$root" -B "$build" "${generator[@]}" "$@"
+}
+
+# Makes build/venv hold what the requirements files name, unless it does already.
+install_requirements() {
+    local file stamp
+    [[ -x $build/venv/bin/pip ]] || python3 -m venv "$build/venv"
+    for file in "$@"; do
+        stamp=$build/venv/${file//\//-}
+        cmp -s "$root/$file" "$stamp" && continue
+        echo "Installing $file into build/venv"
+        "$build/venv/bin/pip" install -q --disable-pip-version-check -r "$root/$file"
+        cp "$root/$file" "$stamp"
+    done
+} >&2
