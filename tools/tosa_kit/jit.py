@@ -5,7 +5,7 @@ import functools
 import math
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -112,6 +112,15 @@ class Context:
         status = lib.tj_run(self._context, _pointers(inputs), _pointers(outputs), self._diag)
         results = [b.result() for b in outputs]
         return Outcome(status, results if status == VALID else [], lib.tj_diag_text(self._diag).decode())
+
+    def bound(self) -> Callable[[], Any]:
+        """A bare call of tj_run on the graph's own inputs, for timing."""
+        inputs = [Buffer(t, "start", t.values) for t in self._graph.inputs]
+        outputs = [Buffer(t, "start") for t in self._graph.outputs]
+        self._bound = inputs, outputs  # the pointers do not keep them alive
+        return functools.partial(
+            _library().tj_run, self._context, _pointers(inputs), _pointers(outputs), None
+        )
 
 
 @contextmanager
