@@ -15,6 +15,7 @@ enum { MAX_VALUES = 1 << 25 };
 
 typedef struct scanner {
     const char *at, *end;
+    const char *close; /* the last ] that was searched for, so that no text is searched twice */
     char *out;
     size_t size, capacity;
     size_t lines;  /* line breaks passed and not yet written */
@@ -117,9 +118,15 @@ static bool find_opening(scanner *s)
     return s->at < s->end;
 }
 
+static bool is_utf16(const char *text, const char *end)
+{
+    return starts_with(text, end, "\xff\xfe") || starts_with(text, end, "\xfe\xff");
+}
+
 bool tj_json_is_likely(const char *text, size_t size)
 {
-    return find_opening(&(scanner){.at = text, .end = text + size});
+    scanner s = {.at = text, .end = text + size};
+    return is_utf16(s.at, s.end) || (find_opening(&s) && !memchr(text, 0, (size_t)(s.at - text)));
 }
 
 static void note_name(scanner *s, const char *start, const char *end)
@@ -220,8 +227,13 @@ static bool parse_bytes(const char *at, const char *close, unsigned char *bytes,
 
 static bool lift_bytes(scanner *s)
 {
-    const char *first = s->at + 1, *close = memchr(first, ']', (size_t)(s->end - first));
-    if (!close || memchr(first, '[', (size_t)(close - first)))
+    const char *first = s->at + 1;
+    if (s->close < first) {
+        const char *found = memchr(first, ']', (size_t)(s->end - first));
+        s->close = found ? found : s->end;
+    }
+    const char *close = s->close;
+    if (close == s->end || memchr(first, '[', (size_t)(close - first)))
         return false;
     /* Pages of this that are never written cost nothing. */
     unsigned char *bytes = tj_arena_try(s->blobs->arena, (size_t)(close - first) / 2 + 1);
@@ -277,7 +289,7 @@ static bool scan_object(scanner *s)
 
 static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
 {
-    if (starts_with(s->at, s->end, "\xff\xfe") || starts_with(s->at, s->end, "\xfe\xff"))
+    if (is_utf16(s->at, s->end))
         return tj_cannot_run(diag, "the text is UTF-16; save it as UTF-8");
     if (!find_opening(s))
         return tj_cannot_run(diag, "not JSON: no line begins with {");
@@ -304,7 +316,7 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
 
 tj_status tj_json_parse(const char *text, size_t size, tj_json_blobs *blobs, cJSON **root, tj_diag *diag)
 {
-    scanner s = {.at = text, .end = text + size, .blobs = blobs};
+    scanner s = {.at = text, .end = text + size, .close = text, .blobs = blobs};
     *root = NULL;
     tj_status status = parse(&s, root, diag);
     free(s.out);

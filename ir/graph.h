@@ -12,6 +12,7 @@
 #define TJ_IR_GRAPH_H
 
 #include "ir/diag.h"
+#include "ir/map.h"
 #include "ir/types.h"
 
 typedef enum tj_opcode {
@@ -32,6 +33,14 @@ typedef struct tj_tensor {
     const void *data; /* laid out as a buffer is (tosa_jit.h), at any alignment; or NULL */
     tj_op *producer;
     bool synthetic; /* made by a reader or a pass: the file does not name it */
+
+    /* The rest is for the readers and the checks. A dimension of -1 is unknown until it is inferred. */
+    tj_block *block;   /* where it is declared */
+    size_t variable;   /* 1 + the index of the variable that it stands for, or 0 */
+    size_t data_short; /* how many bytes the file's data lacks; `data` is then NULL */
+    bool unranked, undeclared, is_input;
+    /* Was an attribute in an older TOSA. It is int64 or fp64 until the upgrade narrows it. */
+    bool from_attribute;
 } tj_tensor;
 
 typedef struct tj_ints {
@@ -63,6 +72,10 @@ typedef struct tj_attrs {
     /* The older, laxer rule applies: a logical shift may count up to 31 whatever the type; POW takes any
      * operands; SCATTER may repeat an index, and the last wins. */
     bool lax;
+
+    /* Only before the upgrade. */
+    tj_ints output_shape; /* TRANSPOSE_CONV2D in 0.x */
+    const char *block_names[2];
 } tj_attrs;
 
 struct tj_op {
@@ -71,6 +84,9 @@ struct tj_op {
     tj_tensor **inputs, **outputs;
     size_t input_count, output_count;
     tj_attrs attrs;
+    bool synthetic; /* made by a pass */
+    bool broken;    /* its operands are not all there, so no rule can be applied */
+    int visit;      /* for sorting */
 };
 
 struct tj_block {
@@ -78,7 +94,35 @@ struct tj_block {
     tj_op **ops;
     tj_tensor **inputs, **outputs;
     size_t op_count, input_count, output_count;
+    size_t id;    /* below the graph's block_count */
+    tj_map names; /* of its tensors */
 };
+
+/* A broken rule, kept to be reported later. */
+typedef struct tj_fault {
+    tj_status status;
+    const tj_origin *origin;
+    const char *rule, *text;
+} tj_fault;
+
+typedef struct tj_faults {
+    tj_fault *at;
+    size_t count;
+} tj_faults;
+
+/* What a valid graph asks of an implementation, counted before the upgrade. */
+typedef struct tj_usage {
+    size_t op_counts[TJ_OP_COUNT];
+    unsigned needs;     /* of tj_need */
+    tj_fault beyond_8k; /* the first limit of level 8K that it passes; all zero if there is none */
+} tj_usage;
+
+typedef enum tj_graph_state {
+    TJ_GRAPH_READ,
+    TJ_GRAPH_LINKED,
+    TJ_GRAPH_TANGLED,
+    TJ_GRAPH_UPGRADED
+} tj_graph_state;
 
 struct tj_graph {
     tj_arena arena;
@@ -87,6 +131,14 @@ struct tj_graph {
     size_t tensor_count;
     tj_tensor **variables; /* `data` is the initial value, if there is one */
     size_t variable_count;
+
+    tj_block **blocks;
+    size_t block_count, op_count;
+    tj_map variable_names;
+    struct tj_file *file; /* a mapped file that constants point into, or NULL */
+    tj_graph_state state;
+    tj_faults structure_faults;
+    tj_usage usage;
 };
 
 #endif

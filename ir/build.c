@@ -1,0 +1,154 @@
+#include "ir/build.h"
+#include <string.h>
+
+tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag)
+{
+    const struct {
+        const char *name;
+        size_t count, limit;
+    } counts[] = {{"operators", graph->op_count, TJ_MAX_OPERATORS},
+                  {"tensors", graph->tensor_count, TJ_MAX_TENSORS},
+                  {"blocks", graph->block_count, TJ_MAX_BLOCKS}};
+    for (size_t i = 0; i < TJ_COUNT(counts); i++)
+        if (counts[i].count > counts[i].limit)
+            return tj_cannot_run(diag, "the graph has more than %zu %s, which is the limit", counts[i].limit,
+                                 counts[i].name);
+    return TJ_OK;
+}
+
+tj_block *tj_add_block(tj_graph *graph, const char *name)
+{
+    tj_block *block = TJ_NEW(&graph->arena, tj_block, 1);
+    *block = (tj_block){.name = name, .id = graph->block_count};
+    TJ_PUSH(&graph->arena, graph->blocks, graph->block_count, block);
+    if (!graph->main)
+        graph->main = block;
+    return block;
+}
+
+tj_tensor *tj_new_tensor(tj_graph *graph, const char *name, tj_type type, const tj_shape *shape)
+{
+    tj_tensor *tensor = TJ_NEW(&graph->arena, tj_tensor, 1);
+    *tensor = (tj_tensor){name, graph->tensor_count++, type, *shape, .synthetic = true};
+    return tensor;
+}
+
+tj_tensor *tj_declare_tensor(tj_graph *graph, tj_block *block, const char *name, tj_type type,
+                             const tj_shape *shape)
+{
+    tj_tensor *tensor = tj_new_tensor(graph, name, type, shape);
+    tensor->synthetic = false;
+    tensor->block = block;
+    *tj_map_slot(&graph->arena, &block->names, name, strlen(name)) = tensor;
+    return tensor;
+}
+
+tj_tensor *tj_find_tensor(const tj_block *block, const char *name)
+{
+    return tj_map_get(&block->names, name, strlen(name));
+}
+
+tj_tensor *tj_use_tensor(tj_graph *graph, tj_block *block, const char *name)
+{
+    tj_tensor *tensor = tj_find_tensor(block, name);
+    if (!tensor) {
+        tensor = tj_declare_tensor(graph, block, name, TJ_UNKNOWN, &(tj_shape){0});
+        tensor->undeclared = true;
+    }
+    return tensor;
+}
+
+void tj_declare_variable(tj_graph *graph, tj_tensor *tensor)
+{
+    void **slot = tj_map_slot(&graph->arena, &graph->variable_names, tensor->name, strlen(tensor->name));
+    tj_tensor *variable = *slot;
+    if (!variable) {
+        *slot = variable = tj_new_tensor(graph, tensor->name, tensor->type, &tensor->shape);
+        TJ_PUSH(&graph->arena, graph->variables, graph->variable_count, variable);
+        variable->variable = graph->variable_count;
+        variable->synthetic = false;
+    }
+    if (!variable->data && variable->type == tensor->type &&
+        tj_shape_equal(&variable->shape, &tensor->shape)) {
+        variable->data = tensor->data;
+        variable->data_short = tensor->data_short;
+    }
+    tensor->variable = variable->variable;
+    tensor->data = NULL;
+}
+
+tj_tensor *tj_new_constant(tj_graph *graph, tj_type type, tj_ints values)
+{
+    tj_tensor *tensor = tj_new_tensor(graph, "constant", type, &(tj_shape){1, {(int64_t)values.count}});
+    void *data = tj_arena_alloc(&graph->arena, values.count * tj_type_size(type));
+    for (size_t i = 0; i < values.count; i++) {
+        if (tj_type_is_float(type))
+            tj_set_element_float(type, data, i, (double)values.at[i]);
+        else
+            tj_set_element_int(type, data, i, values.at[i]);
+    }
+    tensor->data = data;
+    return tensor;
+}
+
+tj_op *tj_add_op(tj_graph *graph, tj_block *block, tj_opcode code)
+{
+    tj_op *op = TJ_NEW(&graph->arena, tj_op, 1);
+    op->code = code;
+    op->origin = (tj_origin){(int64_t)block->op_count, tj_op_defs[code].name};
+    TJ_PUSH(&graph->arena, block->ops, block->op_count, op);
+    graph->op_count++;
+    return op;
+}
+
+tj_op *tj_add_op_for(tj_graph *graph, tj_block *block, tj_opcode code, const tj_op *cause)
+{
+    tj_op *op = tj_add_op(graph, block, code);
+    op->origin = cause->origin;
+    op->synthetic = true;
+    return op;
+}
+
+void tj_add_input(tj_graph *graph, tj_op *op, tj_tensor *tensor)
+{
+    TJ_PUSH(&graph->arena, op->inputs, op->input_count, tensor);
+}
+
+void tj_add_output(tj_graph *graph, tj_op *op, tj_tensor *tensor)
+{
+    TJ_PUSH(&graph->arena, op->outputs, op->output_count, tensor);
+}
+
+static void add_attribute(tj_graph *graph, tj_op *op, tj_tensor *tensor)
+{
+    const tj_operand *operand = tj_operand_at(tj_op_defs[op->code].signature->inputs, op->input_count);
+    tensor->name = operand ? operand->name : "attribute";
+    tensor->from_attribute = true;
+    tj_add_input(graph, op, tensor);
+}
+
+void tj_add_attribute_ints(tj_graph *graph, tj_op *op, tj_ints values)
+{
+    add_attribute(graph, op, tj_new_constant(graph, TJ_INT64, values));
+}
+
+void tj_add_attribute_float(tj_graph *graph, tj_op *op, double value)
+{
+    tj_tensor *tensor = tj_new_tensor(graph, "constant", TJ_FP64, &(tj_shape){1, {1}});
+    tensor->data = tj_arena_copy(&graph->arena, &value, sizeof value);
+    add_attribute(graph, op, tensor);
+}
+
+void tj_apply_old_defaults(const tj_graph *graph, tj_op *op)
+{
+    tj_type output = op->output_count ? op->outputs[0]->type : TJ_UNKNOWN;
+    bool accumulates = tj_op_defs[op->code].rows[0].columns[TJ_COLUMN_ACC - 1];
+    if (op->code == TJ_OP_ARGMAX && graph->version <= 70)
+        op->attrs.nan_mode = TJ_NAN_IGNORE;
+    if (!accumulates || op->attrs.acc_type != TJ_UNKNOWN)
+        return;
+    if (op->code != TJ_OP_AVG_POOL2D)
+        op->attrs.acc_type = output;
+    else if (graph->version <= 50)
+        op->attrs.acc_type = tj_type_is_float(output) ? TJ_FP32 : TJ_INT32;
+}
