@@ -94,11 +94,13 @@ def _arguments(operator: str, entry: dict[str, Any]) -> list[str]:
     )
     types = {name for names in re.findall(r"--target-dtype((?: \w+)+)", recipes) for name in names.split()}
     constants = ["--random-const-inputs"] * ("random_const_inputs" in entry.get("support_for", []))
-    return ["--filter", f"^{operator}$", "--target-dtype", *sorted(types), *constants]
+    shapes = ["--target-shape", "2,16,32"] * operator.endswith("fft2d")  # random sizes are rounded far down
+    return ["--filter", f"^{operator}$", "--target-dtype", *sorted(types), *constants, *shapes]
 
 
 def _selection(entry: dict[str, Any]) -> dict[str, Any]:
-    varied = entry["selection"].get("default", {}).get("permutes", [])
+    default = entry["selection"].get("default", {})
+    varied = default.get("permutes", []) + default.get("full_params", [])
     kinds = [
         name for name in varied if name in ("out_type", "output_dtype", "acc_type", "rounding_mode", "mode")
     ]

@@ -40,6 +40,6 @@ def run(program: Path, graph: Graph, folder: Path, *flags: str, form: str = "tos
 
 
 def reference(graph: Graph, *flags: str) -> Outcome:
-    """Runs the reference model."""
+    """Runs the reference model, which must stop at a failed REQUIRE: it would go on to use a wild index."""
     with tempfile.TemporaryDirectory() as folder:
-        return run(reference_model(), graph, Path(folder), *flags)
+        return run(reference_model(), graph, Path(folder), "--terminate_early", "--tosa_level=EIGHTK", *flags)

@@ -49,13 +49,14 @@ def _library() -> c.CDLL:
 class Buffer:
     """A tensor between two inaccessible pages: against the "end" one, against the "start" one, or "unaligned"."""
 
-    def __init__(self, tensor: Tensor, place: str, values: Array | None = None) -> None:
+    def __init__(self, tensor: Tensor, place: str, values: Array | None = None, fill: bool = True) -> None:
         size = math.prod(tensor.shape) * np.dtype(DTYPES[tensor.type]).itemsize
         page = mmap.PAGESIZE
         room = (size // page + 1) * page
         self._pages = np.frombuffer(mmap.mmap(-1, room + 2 * page, mmap.MAP_PRIVATE), np.uint8)
         start = page + {"end": room - size, "start": 0, "unaligned": 1}[place]
-        self._pages[page:-page] = FILL
+        if fill:
+            self._pages[page:-page] = FILL
         self._margins = self._pages[page:start], self._pages[start + size : -page]
         self.array: Array = self._pages[start : start + size].view(DTYPES[tensor.type]).reshape(tensor.shape)
         self._protect(0, page, 0)
@@ -102,11 +103,15 @@ class Context:
         )
 
     def run(self, values: Sequence[Array] | None = None, place: str = "end") -> Outcome:
+        values = self._graph.input_values() if values is None else values
+        return self.run_on(
+            [Buffer(t, place, v) for t, v in zip(self._graph.inputs, values, strict=True)], place
+        )
+
+    def run_on(self, inputs: list[Buffer], place: str = "end") -> Outcome:
         lib, graph = _library(), self._graph
         if self._status != VALID:
             return Outcome(self._status, message=lib.tj_diag_text(self._diag).decode())
-        values = graph.input_values() if values is None else values
-        inputs = [Buffer(t, place, v) for t, v in zip(graph.inputs, values, strict=True)]
         outputs = [Buffer(t, place) for t in graph.outputs]
         lib.tj_diag_clear(self._diag)
         status = lib.tj_run(self._context, _pointers(inputs), _pointers(outputs), self._diag)

@@ -1,0 +1,1 @@
+"""Tests the compiler on random graphs. See docs/testing.md."""
