@@ -80,7 +80,9 @@ def small(folder: Path, version: str, jobs: int, seed: int) -> None:
     """Small cases of every operator, type, sort of data and ERROR_IF."""
     config = _config(version)
     with _all_or_nothing(folder) as work, ProcessPoolExecutor(jobs) as pool:
-        selection = {name: {"selection": {"default": _selection(entry)}} for name, entry in config.items()}
+        selection = {
+            name: {"selection": {"default": _selection(name, entry)}} for name, entry in config.items()
+        }
         (work / "selection.json").write_text(json.dumps(selection))
         common = ["--tosa-version", version, "--seed", str(seed), "-o", str(work / "cases"), *SMALL]
         common += ["--test-selection-config", str(work / "selection.json"), "--test-type", "both"]
@@ -94,14 +96,13 @@ def _arguments(operator: str, entry: dict[str, Any]) -> list[str]:
     )
     types = {name for names in re.findall(r"--target-dtype((?: \w+)+)", recipes) for name in names.split()}
     constants = ["--random-const-inputs"] * ("random_const_inputs" in entry.get("support_for", []))
-    shapes = ["--target-shape", "2,16,32"] * operator.endswith("fft2d")  # random sizes are rounded far down
+    shapes = ["--tensor-dim-range", "8,40"] * operator.endswith(
+        "fft2d"
+    )  # sizes are rounded down to powers of 2
     return ["--filter", f"^{operator}$", "--target-dtype", *sorted(types), *constants, *shapes]
 
 
-def _selection(entry: dict[str, Any]) -> dict[str, Any]:
-    default = entry["selection"].get("default", {})
-    varied = default.get("permutes", []) + default.get("full_params", [])
-    kinds = [
-        name for name in varied if name in ("out_type", "output_dtype", "acc_type", "rounding_mode", "mode")
-    ]
-    return {"permutes": ["type", *kinds], "maximum": 2}
+def _selection(operator: str, entry: dict[str, Any]) -> dict[str, Any]:
+    varied = entry["selection"].get("default", {}).get("permutes", [])
+    kinds = [name for name in varied if name in ("out_type", "output_dtype", "acc_type", "rounding_mode")]
+    return {"permutes": ["type", *kinds] + ["mode"] * (operator == "resize"), "maximum": 2}
