@@ -134,6 +134,10 @@ TJ_API size_t tj_graph_count(const tj_graph *graph, tj_role role);
 /* Names live as long as the graph. All zero past the end. */
 TJ_API tj_tensor_info tj_graph_tensor(const tj_graph *graph, tj_role role, size_t index);
 
+/* The profiles and extensions that a checked graph needs, by their names in TOSA 1.x, such as "PRO-INT" and
+ * "EXT-BF16". NULL past the end. A graph that names no profile can run in either. */
+TJ_API const char *tj_graph_need(const tj_graph *graph, size_t index);
+
 typedef struct tj_operator_info {
     const char *name;              /* as the file spells it */
     const char *block;             /* NULL in the main block */

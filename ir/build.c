@@ -152,3 +152,13 @@ void tj_apply_old_defaults(const tj_graph *graph, tj_op *op)
     else if (graph->version <= 50)
         op->attrs.acc_type = tj_type_is_float(output) ? TJ_FP32 : TJ_INT32;
 }
+
+tj_tensor_info tj_tensor_describe(const tj_tensor *tensor)
+{
+    tj_tensor_info info = {tensor->name, tensor->type, tensor->shape};
+    int64_t count = tj_shape_count(&tensor->shape);
+    if (tensor->unranked || count < 0 ||
+        __builtin_mul_overflow((size_t)count, tj_type_size(info.type), &info.size))
+        info.size = 0;
+    return info;
+}

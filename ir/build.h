@@ -25,6 +25,9 @@ tj_tensor *tj_use_tensor(tj_graph *graph, tj_block *block, const char *name);
  * Any operator may then read or write it. */
 void tj_declare_variable(tj_graph *graph, tj_tensor *tensor);
 
+/* Its size is 0 while its shape is unknown. */
+tj_tensor_info tj_tensor_describe(const tj_tensor *tensor);
+
 /* A synthetic tensor; `name` serves messages and dumps only. */
 tj_tensor *tj_new_tensor(tj_graph *graph, const char *name, tj_type type, const tj_shape *shape);
 /* A synthetic constant of shape [count], each value wrapped or rounded to the type. */

@@ -82,10 +82,5 @@ tj_tensor_info tj_graph_tensor(const tj_graph *graph, tj_role role, size_t index
     const tj_tensor *tensor = role == TJ_INPUT    ? graph->main->inputs[index]
                               : role == TJ_OUTPUT ? graph->main->outputs[index]
                                                   : graph->variables[index];
-    tj_tensor_info info = {tensor->name, tensor->type, tensor->shape};
-    int64_t count = tj_shape_count(&tensor->shape);
-    if (tensor->unranked || count < 0 ||
-        __builtin_mul_overflow((size_t)count, tj_type_size(info.type), &info.size))
-        info.size = 0;
-    return info;
+    return tj_tensor_describe(tensor);
 }

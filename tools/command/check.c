@@ -60,6 +60,11 @@ static const char *version_of(job *self)
                          : text(&self->memory, "%d.%d", version / 100, version % 100 / 10);
 }
 
+static const char *level_of(const job *self)
+{
+    return tj_graph_check(self->graph, TJ_LEVEL_8K, NULL) == TJ_OK ? "8k" : "none";
+}
+
 static void print_report(job *self, const census *operators)
 {
     pool *memory = &self->memory;
@@ -73,6 +78,9 @@ static void print_report(job *self, const census *operators)
     printf("%-11s %zu", "operators", operators->total);
     for (size_t i = 0; i < operators->count; i++)
         printf("%s %zu %s", i ? "," : ":", operators->at[i].count, operators->at[i].name);
+    printf("\n%-11s level %s", "needs", level_of(self));
+    for (size_t i = 0; tj_graph_need(self->graph, i); i++)
+        printf(", %s", tj_graph_need(self->graph, i));
     putchar('\n');
 }
 
@@ -95,6 +103,10 @@ static void add_graph(job *self, cJSON *report, const census *operators)
     json_add_text(report, "version", version_of(self));
     for (tj_role role = TJ_INPUT; role <= TJ_VARIABLE; role++)
         add_tensors(self, report, role);
+    json_add_text(report, "level", level_of(self));
+    cJSON *needs = cJSON_AddArrayToObject(report, "needs");
+    for (size_t i = 0; tj_graph_need(self->graph, i); i++)
+        cJSON_AddItemToArray(needs, cJSON_CreateString(tj_graph_need(self->graph, i)));
     cJSON *counts = cJSON_AddObjectToObject(report, "operators");
     for (size_t i = 0; i < operators->count; i++)
         cJSON_AddNumberToObject(counts, operators->at[i].name, (double)operators->at[i].count);
