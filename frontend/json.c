@@ -306,6 +306,8 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
         return tj_cannot_run(diag, "line %zu: the JSON is cut short, or a bracket or quote is missing", line);
     if (!tree)
         return tj_cannot_run(diag, "line %zu: malformed JSON", line);
+    if (peek(s) && starts_with(s->at, s->end, "```")) /* pasted with its Markdown fence */
+        skip_past(s, "\n");
     if (peek(s)) {
         cJSON_Delete(tree);
         return tj_cannot_run(diag, "line %zu: more text follows the end of the JSON", line + s->lines);

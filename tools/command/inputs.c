@@ -29,7 +29,7 @@ tj_status job_find(job *self, tj_role role, const char *name, size_t *index)
     for (size_t i = 0; i < tj_graph_count(self->graph, role); i++)
         PUSH(&self->memory, names, tj_graph_tensor(self->graph, role, i).name);
     const char *hint = suggestion(&self->memory, name, names);
-    return FAIL(self->log, self->graph_path, "there is no %s named %s%s", roles[role], name,
+    return FAIL(self->log, self->graph_path, "there is no %s named '%s'%s", roles[role], name,
                 *hint ? hint : text(&self->memory, "; the graph has %s", listed(&self->memory, names)));
 }
 
