@@ -1,7 +1,15 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+add_executable(embed ../docs/examples/embed.c)
+target_link_libraries(embed PRIVATE tosa_jit)
+add_test(NAME embed COMMAND embed ${PROJECT_SOURCE_DIR}/docs/examples/edges/graph.json)
+set_tests_properties(embed PROPERTIES PASS_REGULAR_EXPRESSION "^edges: 0 75 75 0\n$")
 
 # Each NAME_test.c is a cmocka program, which may include the library's inner headers.
-file(GLOB c_tests CONFIGURE_DEPENDS *_test.c)
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+    file(GLOB_RECURSE c_tests CONFIGURE_DEPENDS *_test.c)
+else() # the product still builds
+    add_test(NAME cmocka_is_installed COMMAND ${CMAKE_COMMAND} -E false)
+endif()
 foreach(source ${c_tests})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
