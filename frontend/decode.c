@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The release of Arm's serialization library whose files we read in full, and its feature bits. */
-enum { READER_YEAR = 2026, READER_MONTH = 11, FEATURE_MXFP = 1, FEATURE_CAST_INPUT_UNSIGNED = 2 };
+enum { READER_YEAR = 2026, READER_MONTH = 11, FEATURE_MXFP = 1 << 1, FEATURE_CAST_INPUT_UNSIGNED = 1 << 2 };
 
 typedef struct region {
     tj_map blocks;
@@ -56,7 +56,8 @@ static void check_compatibility(tj_reader *r, const tj_node *writer, const tj_no
     uint64_t unknown = (uint64_t)needs.fields[TJ_F_FEATURES].integer &
                        ~(uint64_t)(FEATURE_MXFP | FEATURE_CAST_INPUT_UNSIGNED);
     if (unknown)
-        tj_reader_fail(r, &needs.fields[TJ_F_FEATURES], "feature bit 0x%jx is unknown", unknown & -unknown);
+        tj_reader_fail(r, &needs.fields[TJ_F_FEATURES], "feature bit %d is unknown",
+                       __builtin_ctzll(unknown));
 }
 
 static void keep_limits(tj_reader *r, const tj_graph *graph)

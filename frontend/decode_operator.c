@@ -29,6 +29,8 @@ static void copy_attributes(const tj_node *fields, tj_attrs *attrs)
         .input_unsigned = fields[TJ_F_INPUT_UNSIGNED].integer,
         .output_unsigned = fields[TJ_F_OUTPUT_UNSIGNED].integer,
         .block_names = {fields[TJ_F_FIRST_BLOCK].string, fields[TJ_F_SECOND_BLOCK].string},
+        .block_size = fields[TJ_F_BLOCK_SIZE].integer,
+        .allow_broadcast = fields[TJ_F_BROADCAST].integer,
         .custom_name = string_or_empty(&fields[TJ_F_NAME]),
         .custom_domain = string_or_empty(&fields[TJ_F_DOMAIN]),
         .custom_data = fields[TJ_F_DATA].bytes.at,

@@ -1,5 +1,6 @@
 /* Tensors, shape values and their constant data. */
 #include "frontend/decode.h"
+#include "frontend/packing.h"
 #include <string.h>
 
 /* How many bits a file gives each element. */
@@ -9,22 +10,19 @@ static int stored_bits(tj_type type, int version)
         return 32;
     if (type == TJ_INT48 || (version < 100 && type == TJ_SHAPE))
         return 48;
-    return tj_type_defs[type].bits == 4 ? 4 : 8 * (int)tj_type_size(type);
+    return tj_packed_bits(type);
 }
 
 static void unpack(tj_type type, int bits, const unsigned char *stored, size_t count, unsigned char *data)
 {
-    for (size_t i = 0; i < count; i++) {
+    if (bits < 8)
+        tj_unpack(type, stored, count, data);
+    for (size_t i = 0; i < count && type == TJ_BF16; i++) /* the high half of an fp32 */
+        memcpy(data + 2 * i, stored + 4 * i + 2, 2);
+    for (size_t i = 0; i < count && bits == 48; i++) {
         int64_t value = 0;
-        if (bits == 4) {
-            value = stored[i / 2] >> (i % 2 * 4) & 0xf;
-            data[i] = (unsigned char)(type == TJ_INT4 ? tj_wrap(TJ_INT4, value) : value);
-        } else if (type == TJ_BF16) { /* the high half of an fp32 */
-            memcpy(data + 2 * i, stored + 4 * i + 2, 2);
-        } else {
-            memcpy(&value, stored + 6 * i, 6);
-            tj_set_element_int(type, data, i, tj_wrap(TJ_INT48, value));
-        }
+        memcpy(&value, stored + 6 * i, 6);
+        tj_set_element_int(type, data, i, tj_wrap(TJ_INT48, value));
     }
 }
 
@@ -76,6 +74,17 @@ static tj_tensor *declare(tj_reader *r, const tj_node *name, tj_graph *graph, tj
     return r->failed ? NULL : tj_declare_tensor(graph, block, name->string, type, shape);
 }
 
+static void decode_scales(tj_reader *r, const tj_node *fields, tj_graph *graph, tj_tensor *values)
+{
+    if (fields[TJ_F_BLOCK_SIZE].integer != TJ_BLOCK_SIZE)
+        tj_reader_fail(r, &fields[TJ_F_BLOCK_SIZE], "block shape number %jd is unknown",
+                       fields[TJ_F_BLOCK_SIZE].integer);
+    if (fields[TJ_F_VARIABLE].integer)
+        tj_reader_fail(r, &fields[TJ_F_VARIABLE], "a variable cannot be block-scaled");
+    set_data(r, tj_add_scales(graph, values, (tj_type)fields[TJ_F_SCALE_TYPE].integer),
+             find_data(r, &fields[TJ_F_SCALES], &fields[TJ_F_SCALES_OFFSET], &fields[TJ_F_SCALES_SIZE]));
+}
+
 void tj_decode_tensor(tj_reader *r, const tj_node *node, tj_graph *graph, tj_block *block)
 {
     tj_record record;
@@ -96,8 +105,8 @@ void tj_decode_tensor(tj_reader *r, const tj_node *node, tj_graph *graph, tj_blo
         graph->version = 50;
     tensor->unranked = fields[TJ_F_UNRANKED].integer;
     set_data(r, tensor, find_data(r, &fields[TJ_F_DATA], &fields[TJ_F_DATA_OFFSET], &fields[TJ_F_DATA_SIZE]));
-    if (fields[TJ_F_SCALE_TYPE].integer)
-        tj_reader_fail(r, node, "block-scaled tensors are not supported");
+    if (fields[TJ_F_SCALE_TYPE].integer || fields[TJ_F_BLOCK_SIZE].integer)
+        decode_scales(r, fields, graph, tensor);
     if (fields[TJ_F_VARIABLE].integer)
         tj_declare_variable(graph, tensor);
 }

@@ -45,7 +45,7 @@ static tj_status read_json(const char *text, size_t size, tj_graph *graph, tj_di
     return status;
 }
 
-tj_status tj_read_graph(const char *bytes, size_t size, tj_graph *graph, tj_diag *diag)
+static tj_status read_any(const char *bytes, size_t size, tj_graph *graph, tj_diag *diag)
 {
     if (size == 0)
         return tj_cannot_run(diag, "not a TOSA graph: the file is empty");
@@ -54,4 +54,13 @@ tj_status tj_read_graph(const char *bytes, size_t size, tj_graph *graph, tj_diag
     if (tj_json_is_likely(bytes, size))
         return read_json(bytes, size, graph, diag);
     return tj_cannot_run(diag, "not a TOSA graph: expected a .tosa flatbuffer or its JSON");
+}
+
+tj_status tj_read_graph(const char *bytes, size_t size, tj_graph *graph, tj_diag *diag)
+{
+    TJ_TRY(read_any(bytes, size, graph, diag));
+    /* To the caller, a block-scaled tensor is two buffers. */
+    tj_list_scales(graph, &graph->main->inputs, &graph->main->input_count);
+    tj_list_scales(graph, &graph->main->outputs, &graph->main->output_count);
+    return TJ_OK;
 }

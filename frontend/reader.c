@@ -95,6 +95,8 @@ static int64_t read_enum(tj_reader *r, const tj_node *node, const tj_field *fiel
 {
     const tj_enum *names = r->version < 100 && field->names->old ? field->names->old : field->names;
     uint64_t number = (uint64_t)r->spelling->integer(r, node, field->wire, names);
+    if (field->meaning == TJ_F_BLOCK_SIZE) /* its number is the size, and a wrong one is an ERROR_IF */
+        return (int64_t)number;
     if (number < names->count && names->at[number].name)
         return names->at[number].value;
     tj_reader_fail(r, node, "%s number %ju is unknown", names->what, number);

@@ -51,7 +51,7 @@ static const tj_enumerator ops_at[] = {{0},
 #include "ir/ops.def"
 #undef TJ_OP
 };
-enum { NUMBERED_OPS = TJ_OP_CONST_SHAPE + 2 };
+enum { NUMBERED_OPS = TJ_OP_FULLY_CONNECTED + 1 };
 static const tj_enum ops = {"operator", ops_at, NUMBERED_OPS, &old_ops};
 static const tj_enum tags = {"attribute table", tags_at, NUMBERED_OPS, &old_tags};
 
@@ -96,6 +96,7 @@ const tj_table tj_location_table = TABLE(FIELD(0, "text", NAME, STRING));
 #define CUSTOM_FIELDS     FIELD(0, "operator_name", NAME, STRING), FIELD(1, "domain_name", DOMAIN, STRING), \
                           FIELD(2, "implementation_attrs", DATA, BYTES)
 #define CONVOLUTION       TABLE(GEOMETRY, LOCAL_BOUND(3), ACC_TYPE(4))
+#define BLOCK_SCALED      TABLE(CHOICE(0, "block_size", BLOCK_SIZE, block_sizes))
 #define UNCHANGED \
     [TJ_OP_FFT2D] = TABLE(FIELD(0, "inverse", INVERSE, BOOL), LOCAL_BOUND(1)), \
     [TJ_OP_RFFT2D] = TABLE(LOCAL_BOUND(0)), \
@@ -131,7 +132,16 @@ static const tj_table attribute_tables[TJ_OP_COUNT] = {
     [TJ_OP_COND_IF] = BLOCKS("then_graph", "else_graph"),
     [TJ_OP_WHILE_LOOP] = BLOCKS("cond_graph", "body_graph"),
     [TJ_OP_DIM] = TABLE(AXIS),
-    [TJ_OP_FULLY_CONNECTED] = TABLE(CHOICE(0, "block_size", BLOCK_SIZE, block_sizes)),
+    [TJ_OP_ARGMIN] = TABLE(AXIS, NAN_MODE(1)),
+    [TJ_OP_MAX_POOL2D_ADAPTIVE] = TABLE(NAN_MODE(0)),
+    [TJ_OP_AVG_POOL2D_ADAPTIVE] = TABLE(ACC_TYPE(0)),
+    [TJ_OP_ASSERT_EQUAL_SHAPE] = TABLE(FIELD(0, "allow_broadcast", BROADCAST, BOOL)),
+    [TJ_OP_MATMUL_T_BLOCK_SCALED] = BLOCK_SCALED,
+    [TJ_OP_CAST_FROM_BLOCK_SCALED] = BLOCK_SCALED,
+    [TJ_OP_CAST_TO_BLOCK_SCALED] = BLOCK_SCALED,
+    [TJ_OP_CONV2D_BLOCK_SCALED] = BLOCK_SCALED,
+    [TJ_OP_RESHAPE_BLOCK_SCALED] = BLOCK_SCALED,
+    [TJ_OP_ROW_GATHER_BLOCK_SCALED] = BLOCK_SCALED,
 };
 
 #define ZERO_POINTS(slot, a, b) FIELD(slot, a, OPERAND_0, I32), FIELD((slot) + 1, b, OPERAND_1, I32)

@@ -134,6 +134,19 @@ TJ_API size_t tj_graph_count(const tj_graph *graph, tj_role role);
 /* Names live as long as the graph. All zero past the end. */
 TJ_API tj_tensor_info tj_graph_tensor(const tj_graph *graph, tj_role role, size_t index);
 
+/* A block-scaled input or output counts as two: its values, and next its scales, for which this is true. */
+TJ_API bool tj_graph_is_scales(const tj_graph *graph, tj_role role, size_t index);
+
+/* A graph may leave dimensions (as -1) or whole shapes unknown; such a tensor's size is 0. Give each such
+ * input its shape before tj_graph_check, which infers all the others. For another shape, load the graph
+ * again. */
+TJ_API TJ_MUST_USE tj_status tj_graph_set_input_shape(tj_graph *graph, size_t index, const tj_shape *shape,
+                                                      tj_diag *diag);
+
+/* A Markdown page of every operator with its types, versions and extensions, or NULL. Release it with free().
+ */
+TJ_API char *tj_support_table(void);
+
 /* The profiles and extensions that a checked graph needs, by their names in TOSA 1.x, such as "PRO-INT" and
  * "EXT-BF16". NULL past the end. A graph that names no profile can run in either. */
 TJ_API const char *tj_graph_need(const tj_graph *graph, size_t index);

@@ -77,6 +77,49 @@ void tj_declare_variable(tj_graph *graph, tj_tensor *tensor)
     tensor->data = NULL;
 }
 
+tj_shape tj_scales_shape(const tj_shape *values)
+{
+    tj_shape shape = *values;
+    if (shape.rank && shape.dims[shape.rank - 1] > 0)
+        shape.dims[shape.rank - 1] = tj_ceil_div(shape.dims[shape.rank - 1], TJ_BLOCK_SIZE);
+    return shape;
+}
+
+tj_tensor *tj_add_scales(tj_graph *graph, tj_tensor *values, tj_type type)
+{
+    tj_shape shape = tj_scales_shape(&values->shape);
+    tj_tensor *scales =
+        tj_new_tensor(graph, tj_format(&graph->arena, "%s_scale", values->name), type, &shape);
+    scales->synthetic = values->synthetic;
+    scales->unranked = values->unranked;
+    scales->block = values->block;
+    scales->is_scales = true;
+    return values->scales = scales;
+}
+
+void tj_set_shape(tj_tensor *tensor, const tj_shape *shape)
+{
+    tensor->shape = *shape;
+    tensor->unranked = false;
+    if (tensor->scales) {
+        tensor->scales->shape = tj_scales_shape(shape);
+        tensor->scales->unranked = false;
+    }
+}
+
+void tj_list_scales(tj_graph *graph, tj_tensor ***tensors, size_t *count)
+{
+    tj_tensor **listed = NULL;
+    size_t length = 0;
+    for (size_t i = 0; i < *count; i++) {
+        TJ_PUSH(&graph->arena, listed, length, (*tensors)[i]);
+        if ((*tensors)[i]->scales)
+            TJ_PUSH(&graph->arena, listed, length, (*tensors)[i]->scales);
+    }
+    *tensors = listed;
+    *count = length;
+}
+
 tj_tensor *tj_new_constant(tj_graph *graph, tj_type type, tj_ints values)
 {
     tj_tensor *tensor = tj_new_tensor(graph, "constant", type, &(tj_shape){1, {(int64_t)values.count}});
@@ -121,7 +164,7 @@ void tj_add_output(tj_graph *graph, tj_op *op, tj_tensor *tensor)
 
 static void add_attribute(tj_graph *graph, tj_op *op, tj_tensor *tensor)
 {
-    const tj_operand *operand = tj_operand_at(tj_op_defs[op->code].signature->inputs, op->input_count);
+    const tj_operand *operand = tj_operand_at(tj_signature_of(op)->inputs, op->input_count);
     tensor->name = operand ? operand->name : "attribute";
     tensor->from_attribute = true;
     tj_add_input(graph, op, tensor);

@@ -28,6 +28,15 @@ void tj_declare_variable(tj_graph *graph, tj_tensor *tensor);
 /* Its size is 0 while its shape is unknown. */
 tj_tensor_info tj_tensor_describe(const tj_tensor *tensor);
 
+/* Makes the tensor block-scaled, and returns its scales, which are named NAME_scale. */
+tj_tensor *tj_add_scales(tj_graph *graph, tj_tensor *values, tj_type type);
+/* The shape of the scales for values of that shape. */
+tj_shape tj_scales_shape(const tj_shape *values);
+/* Gives the tensor, and its scales, a shape. */
+void tj_set_shape(tj_tensor *tensor, const tj_shape *shape);
+/* Puts the scales of each block-scaled tensor after it in the list. */
+void tj_list_scales(tj_graph *graph, tj_tensor ***tensors, size_t *count);
+
 /* A synthetic tensor; `name` serves messages and dumps only. */
 tj_tensor *tj_new_tensor(tj_graph *graph, const char *name, tj_type type, const tj_shape *shape);
 /* A synthetic constant of shape [count], each value wrapped or rounded to the type. */

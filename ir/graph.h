@@ -4,7 +4,8 @@
  *   - each block's operators are in an order that can be run, and each tensor is written once;
  *   - operands, their types and their shapes are those of TOSA 1.x, and are valid. UINT8 and UINT16
  *     remain as names for the bits of INT8 and INT16, with RESCALE's flags set to match; a float
- *     convolution's output may be fp32 when its input is narrower;
+ *     convolution's output may be fp32 when its input is narrower. Of the 1.1 draft only its types
+ *     remain: int64, and the narrow floats, which CAST takes to and from fp32;
  *   - a tensor with `data` is a constant, whether or not an operator produces it; shape values have it;
  *   - a block may read the tensors of the block that runs it;
  *   - variables are touched by VARIABLE_READ (no inputs) and VARIABLE_WRITE (no outputs) alone. */
@@ -22,6 +23,8 @@ typedef enum tj_opcode {
     TJ_OP_COUNT
 } tj_opcode;
 
+enum { TJ_BLOCK_SIZE = 32 };
+
 typedef struct tj_op tj_op;
 typedef struct tj_block tj_block;
 
@@ -38,7 +41,10 @@ typedef struct tj_tensor {
     tj_block *block;   /* where it is declared */
     size_t variable;   /* 1 + the index of the variable that it stands for, or 0 */
     size_t data_short; /* how many bytes the file's data lacks; `data` is then NULL */
-    bool unranked, undeclared, is_input;
+    /* A block-scaled tensor has one for every TJ_BLOCK_SIZE values along its last axis. The upgrade makes
+     * the two separate operands. */
+    struct tj_tensor *scales;
+    bool is_scales, unranked, undeclared, is_input;
     /* Was an attribute in an older TOSA. It is int64 or fp64 until the upgrade narrows it. */
     bool from_attribute;
 } tj_tensor;
@@ -76,6 +82,8 @@ typedef struct tj_attrs {
     /* Only before the upgrade. */
     tj_ints output_shape; /* TRANSPOSE_CONV2D in 0.x */
     const char *block_names[2];
+    int64_t block_size;
+    bool allow_broadcast;
 } tj_attrs;
 
 struct tj_op {
@@ -110,9 +118,9 @@ typedef struct tj_faults {
     size_t count;
 } tj_faults;
 
-/* What a valid graph asks of an implementation, counted before the upgrade. */
+/* What a valid graph asks of an implementation, found before the upgrade. */
 typedef struct tj_usage {
-    size_t op_counts[TJ_OP_COUNT];
+
     unsigned needs;     /* of tj_need */
     tj_fault beyond_8k; /* the first limit of level 8K that it passes; all zero if there is none */
 } tj_usage;

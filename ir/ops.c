@@ -9,6 +9,38 @@ const tj_op_def tj_op_defs[TJ_OP_COUNT] = {
 #undef TJ_OP
 };
 
+const char *const tj_need_names[TJ_NEED_COUNT] = {
+    "PRO-INT",        "PRO-FP",          "EXT-INT16",        "EXT-INT4",       "EXT-BF16",
+    "EXT-FP8E4M3",    "EXT-FP8E5M2",     "EXT-FFT",          "EXT-VARIABLE",   "EXT-CONTROLFLOW",
+    "EXT-DYNAMIC",    "EXT-DOUBLEROUND", "EXT-INEXACTROUND", "EXT-INT64",      "EXT-SHAPE",
+    "EXT-MX-COMMON",  "EXT-MX-FP4E2M1",  "EXT-MX-FP6E2M3",   "EXT-MX-FP6E3M2", "EXT-MX-FP8E4M3",
+    "EXT-MX-FP8E5M2", "EXT-MX-INT8",     "EXT-MXFP-CONV",    "EXT-ARGMIN"};
+
+unsigned tj_type_needs(tj_type type, bool block_scaled)
+{
+    static const unsigned needs[TJ_TYPE_COUNT] = {
+        [TJ_INT4] = TJ_NEED_INT4,          [TJ_INT48] = TJ_NEED_INT16,
+        [TJ_INT64] = TJ_NEED_INT64,        [TJ_BF16] = TJ_NEED_BF16,
+        [TJ_FP8E4M3] = TJ_NEED_FP8E4M3,    [TJ_FP8E5M2] = TJ_NEED_FP8E5M2,
+        [TJ_FP6E2M3] = TJ_NEED_MX_FP6E2M3, [TJ_FP6E3M2] = TJ_NEED_MX_FP6E3M2,
+        [TJ_FP4E2M1] = TJ_NEED_MX_FP4E2M1, [TJ_FP8UE8M0] = TJ_NEED_MX_COMMON,
+        [TJ_MXINT8] = TJ_NEED_MX_INT8,
+    };
+    if (!block_scaled)
+        return needs[type];
+    return TJ_NEED_MX_COMMON | (type == TJ_FP8E4M3   ? TJ_NEED_MX_FP8E4M3
+                                : type == TJ_FP8E5M2 ? TJ_NEED_MX_FP8E5M2
+                                                     : needs[type]);
+}
+
+const tj_signature *tj_signature_of(const tj_op *op)
+{
+    const tj_signature *signature = tj_op_defs[op->code].signature;
+    bool has_scales =
+        signature->with_scales && op->input_count && !tj_operand_at(signature->inputs, op->input_count - 1);
+    return has_scales ? signature->with_scales : signature;
+}
+
 const tj_operand *tj_operand_at(const tj_operand *operands, size_t index)
 {
     for (; operands->name; operands++, index--)
@@ -19,7 +51,7 @@ const tj_operand *tj_operand_at(const tj_operand *operands, size_t index)
 
 tj_type tj_input_type(const tj_op *op, size_t index)
 {
-    const tj_signature *signature = tj_op_defs[op->code].signature;
+    const tj_signature *signature = tj_signature_of(op);
     const tj_operand *operand = tj_operand_at(signature->inputs, index);
     if (op->code == TJ_OP_RESCALE && index == 1)
         return op->attrs.scale32 ? TJ_INT32 : TJ_INT16;
@@ -27,8 +59,8 @@ tj_type tj_input_type(const tj_op *op, size_t index)
         return operand->type;
     for (size_t i = 0; i < index; i++)
         if (tj_operand_at(signature->inputs, i)->column == operand->column)
-            return op->inputs[i]->type;
-    return op->outputs[0]->type;
+            return op->inputs[i]->scales ? TJ_FP32 : op->inputs[i]->type;
+    return operand->constant ? op->outputs[0]->type : TJ_UNKNOWN;
 }
 
 tj_type_set tj_version_types(int version)
@@ -41,9 +73,29 @@ tj_type_set tj_version_types(int version)
     return set;
 }
 
-bool tj_row_applies(const tj_type_row *row, int version)
+bool tj_row_applies(const tj_op_def *def, size_t row, int version)
 {
-    return version >= row->since && (!row->until || version <= row->until);
+    const tj_type_row *types = &def->rows[row];
+    for (size_t i = 0; i < TJ_COUNT(types->columns); i++)
+        if (types->columns[i] && !(types->columns[i] & tj_version_types(version)))
+            return false;
+    return version >= def->since && version >= types->since && (!types->until || version <= types->until);
+}
+
+const char *tj_tensor_type_text(tj_arena *arena, const tj_tensor *tensor)
+{
+    return tj_format(arena, "%s%s", tensor->scales ? "block-scaled " : "", tj_type_name(tensor->type));
+}
+
+const char *tj_tensor_shape_text(tj_arena *arena, const tj_tensor *tensor)
+{
+    const char *text = tensor->unranked ? "*" : "";
+    for (int i = 0; !tensor->unranked && i < tensor->shape.rank; i++) {
+        int64_t size = tensor->shape.dims[i];
+        text =
+            tj_format(arena, "%s%s%s", text, i ? ", " : "", size == -1 ? "?" : tj_format(arena, "%jd", size));
+    }
+    return tj_format(arena, "[%s]", text);
 }
 
 const char *tj_type_set_text(tj_arena *arena, tj_type_set set)

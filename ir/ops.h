@@ -28,8 +28,15 @@ typedef enum tj_need {
     TJ_NEED_MX_FP8E4M3 = 1 << 19,
     TJ_NEED_MX_FP8E5M2 = 1 << 20,
     TJ_NEED_MX_INT8 = 1 << 21,
-    TJ_NEED_MXFP_CONV = 1 << 22
+    TJ_NEED_MXFP_CONV = 1 << 22,
+    TJ_NEED_ARGMIN = 1 << 23
 } tj_need;
+
+enum { TJ_NEED_COUNT = 24 };
+/* Such as "PRO-INT" and "EXT-FFT", by bit. */
+extern const char *const tj_need_names[TJ_NEED_COUNT];
+/* What using the type asks for, as the values of a block-scaled tensor or by itself. */
+unsigned tj_type_needs(tj_type type, bool block_scaled);
 
 /* One bit for each tj_type, and one more for all block-scaled tensors. */
 typedef uint32_t tj_type_set;
@@ -66,6 +73,7 @@ typedef struct tj_operand {
 /* Both lists end at an operand with no name. */
 typedef struct tj_signature {
     const tj_operand *inputs, *outputs;
+    const struct tj_signature *with_scales; /* the one that applies when there is an input more */
 } tj_signature;
 
 typedef struct tj_op_def {
@@ -78,14 +86,21 @@ typedef struct tj_op_def {
 
 extern const tj_op_def tj_op_defs[TJ_OP_COUNT];
 
+const tj_signature *tj_signature_of(const tj_op *op);
 /* The description of operand `index`, or NULL if there can be none. */
 const tj_operand *tj_operand_at(const tj_operand *operands, size_t index);
-/* The type that an input must have, going by the operator's other operands. */
+/* The type that an input must have, going by the operands before it or the output; else TJ_UNKNOWN. */
 tj_type tj_input_type(const tj_op *op, size_t index);
+
+/* Such as "int8" or "block-scaled fp4e2m1". */
+const char *tj_tensor_type_text(tj_arena *arena, const tj_tensor *tensor);
+/* Such as "[?, 7, 2]", or "[*]" if even the rank is unknown. */
+const char *tj_tensor_shape_text(tj_arena *arena, const tj_tensor *tensor);
 
 /* The types that a TOSA version has. */
 tj_type_set tj_version_types(int version);
-bool tj_row_applies(const tj_type_row *row, int version);
+/* Whether the version has the operator, and the row with some type in each column. */
+bool tj_row_applies(const tj_op_def *def, size_t row, int version);
 /* Such as "int8, int16 or fp32". */
 const char *tj_type_set_text(tj_arena *arena, tj_type_set set);
 /* Such as "0.80" or "1.0". */

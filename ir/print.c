@@ -40,8 +40,8 @@ static void print_definitions(printer *p, tj_tensor *const *tensors, size_t coun
         const tj_tensor *tensor = tensors[i];
         (void)fputs(i ? ", " : "", p->out);
         print_name(p, tensor->name);
-        (void)fprintf(p->out, ": %s%s", tj_type_name(tensor->type),
-                      tensor->unranked ? "[*]" : tj_shape_text(&p->arena, &tensor->shape));
+        (void)fprintf(p->out, ": %s%s", tj_tensor_type_text(&p->arena, tensor),
+                      tj_tensor_shape_text(&p->arena, tensor));
     }
 }
 
@@ -77,6 +77,7 @@ static void print_flags(printer *p, const tj_attrs *attrs)
     } flags[] = {{"local_bound", attrs->local_bound},
                  {"inverse", attrs->inverse},
                  {"round", attrs->round},
+                 {"allow_broadcast", attrs->allow_broadcast},
                  {"scale32", attrs->scale32},
                  {"per_channel", attrs->per_channel},
                  {"input_unsigned", attrs->input_unsigned},
@@ -89,7 +90,8 @@ static void print_flags(printer *p, const tj_attrs *attrs)
 static bool has_axis(tj_opcode code)
 {
     return tj_op_defs[code].signature->inputs[0].rank == TJ_RANK_SOME && code != TJ_OP_PAD &&
-           code != TJ_OP_SLICE && code != TJ_OP_TILE && code != TJ_OP_TRANSPOSE;
+           code != TJ_OP_SLICE && code != TJ_OP_TILE && code != TJ_OP_TRANSPOSE &&
+           code != TJ_OP_CAST_FROM_BLOCK_SCALED && code != TJ_OP_CAST_TO_BLOCK_SCALED;
 }
 
 static void print_attributes(printer *p, const tj_op *op)

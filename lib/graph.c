@@ -75,12 +75,50 @@ size_t tj_graph_count(const tj_graph *graph, tj_role role)
                                : graph->variable_count;
 }
 
+/* NULL past the end. */
+static tj_tensor *tensor_at(const tj_graph *graph, tj_role role, size_t index)
+{
+    tj_tensor **list = role == TJ_INPUT    ? graph->main->inputs
+                       : role == TJ_OUTPUT ? graph->main->outputs
+                                           : graph->variables;
+    return index < tj_graph_count(graph, role) ? list[index] : NULL;
+}
+
 tj_tensor_info tj_graph_tensor(const tj_graph *graph, tj_role role, size_t index)
 {
-    if (index >= tj_graph_count(graph, role))
-        return (tj_tensor_info){0};
-    const tj_tensor *tensor = role == TJ_INPUT    ? graph->main->inputs[index]
-                              : role == TJ_OUTPUT ? graph->main->outputs[index]
-                                                  : graph->variables[index];
-    return tj_tensor_describe(tensor);
+    const tj_tensor *tensor = tensor_at(graph, role, index);
+    return tensor ? tj_tensor_describe(tensor) : (tj_tensor_info){0};
+}
+
+bool tj_graph_is_scales(const tj_graph *graph, tj_role role, size_t index)
+{
+    const tj_tensor *tensor = tensor_at(graph, role, index);
+    return tensor && tensor->is_scales;
+}
+
+static bool may_have_shape(const tj_tensor *tensor, const tj_shape *shape)
+{
+    bool fits = tensor->unranked || tensor->shape.rank == shape->rank;
+    for (int axis = 0; fits && axis < shape->rank; axis++) {
+        int64_t size = shape->dims[axis], declared = tensor->unranked ? -1 : tensor->shape.dims[axis];
+        fits = size >= 1 && size <= INT32_MAX && (declared == size || (declared == -1 && !tensor->is_scales));
+    }
+    return fits;
+}
+
+tj_status tj_graph_set_input_shape(tj_graph *graph, size_t index, const tj_shape *shape, tj_diag *diag)
+{
+    tj_tensor *input = tensor_at(graph, TJ_INPUT, index);
+    if (!input || shape->rank < 0 || shape->rank > TJ_MAX_RANK)
+        return tj_cannot_run(diag, "there is no input %zu of rank %d", index, shape->rank);
+    if (may_have_shape(input, shape)) {
+        if (!tj_shape_is_known(input))
+            tj_set_shape(input, shape);
+        return TJ_OK;
+    }
+    tj_arena arena = {0};
+    tj_status status = tj_cannot_run(diag, "wrong shape: input %s is %s, and cannot be %s", input->name,
+                                     tj_tensor_shape_text(&arena, input), tj_shape_text(&arena, shape));
+    tj_arena_free(&arena);
+    return status;
 }

@@ -66,21 +66,21 @@ tj_status tj_check_strict_limit(tj_checker *c, tj_limit limit, const char *rule,
     return !exists || within(c, limit, TJ_ERROR, rule, what, value) ? TJ_OK : TJ_ERROR;
 }
 
-bool tj_declares_other(const tj_checker *c, const tj_tensor *tensor, int axis, int64_t size)
+bool tj_declares_other(const tj_tensor *tensor, int axis, int64_t size)
 {
     if (tensor->unranked || axis >= tensor->shape.rank)
         return false;
-    return tensor->shape.dims[axis] != size && (tensor->shape.dims[axis] != -1 || c->version < 70);
+    return tensor->shape.dims[axis] != size && tensor->shape.dims[axis] != -1;
 }
 
 tj_status tj_infer_shape(tj_checker *c, tj_tensor *tensor, const tj_shape *shape, const char *rule)
 {
     bool other_rank = !tensor->unranked && tensor->shape.rank != shape->rank, differs = other_rank;
     for (int axis = 0; axis < shape->rank; axis++)
-        differs |= tj_declares_other(c, tensor, axis, shape->dims[axis]);
+        differs |= tj_declares_other(tensor, axis, shape->dims[axis]);
     TJ_ERROR_IF(c, differs, other_rank ? "RankMismatch" : rule, "%s has shape %s, expected %s", tensor->name,
-                tj_text(c, &tensor->shape), tj_text(c, shape));
-    if (tj_shape_is_known(c->graph, tensor))
+                tj_tensor_shape_text(c->arena, tensor), tj_text(c, shape));
+    if (tj_shape_is_known(tensor))
         return TJ_OK;
     for (int axis = 0; axis < shape->rank; axis++) {
         TJ_ERROR_IF(c, shape->dims[axis] < 0, rule, "%s would have shape %s", tensor->name,
@@ -89,8 +89,7 @@ tj_status tj_infer_shape(tj_checker *c, tj_tensor *tensor, const tj_shape *shape
             return tj_blame(c, TJ_CANNOT_RUN, NULL, "%s would have shape %s, and the limit for an axis is %d",
                             tensor->name, tj_text(c, shape), INT32_MAX);
     }
-    tensor->shape = *shape;
-    tensor->unranked = false;
+    tj_set_shape(tensor, shape);
     return TJ_OK;
 }
 
@@ -101,7 +100,7 @@ tj_status tj_infer(tj_checker *c, const tj_shape *shape, const char *rule)
 
 static const tj_operand *input_operand(const tj_checker *c, size_t index)
 {
-    return tj_operand_at(tj_op_defs[c->op->code].signature->inputs, index);
+    return tj_operand_at(tj_signature_of(c->op)->inputs, index);
 }
 
 tj_status tj_shape_input(tj_checker *c, size_t index, size_t count, const char *rule, tj_ints *values)
@@ -117,6 +116,14 @@ tj_status tj_shape_input(tj_checker *c, size_t index, size_t count, const char *
                     "%s[%zu] is %jd, which no tensor's size can match", name, i, entries[i]);
     }
     *values = (tj_ints){entries, count};
+    return TJ_OK;
+}
+
+tj_status tj_constant_input(tj_checker *c, size_t index, int64_t *value)
+{
+    const tj_tensor *tensor = c->op->inputs[index];
+    TJ_ERROR_IF(c, !tensor->data, NULL, "%s must be a constant", input_operand(c, index)->name);
+    *value = tj_wrap(TJ_INT32, tj_element_int(tensor->type, tensor->data, 0));
     return TJ_OK;
 }
 
@@ -162,10 +169,11 @@ static tj_status check_signature(tj_checker *c)
     const tj_op_def *def = &tj_op_defs[op->code];
     bool exists = false;
     for (size_t i = 0; i < def->row_count; i++)
-        exists |= c->version >= def->since && tj_row_applies(&def->rows[i], c->version);
+        exists |= tj_row_applies(def, i, c->version);
     TJ_ERROR_IF(c, !exists, NULL, "TOSA %s has no such operator", tj_version_text(c->arena, c->version));
-    TJ_TRY(check_count(c, "input", "WrongInputList", def->signature->inputs, op->inputs, op->input_count));
-    return check_count(c, "output", "WrongOutputList", def->signature->outputs, op->outputs,
+    TJ_TRY(
+        check_count(c, "input", "WrongInputList", tj_signature_of(op)->inputs, op->inputs, op->input_count));
+    return check_count(c, "output", "WrongOutputList", tj_signature_of(op)->outputs, op->outputs,
                        op->output_count);
 }
 
@@ -201,17 +209,20 @@ static tj_status check_input_shape(tj_checker *c, const tj_operand *operand, con
 
 static tj_status check_size(tj_checker *c, const tj_tensor *tensor)
 {
-    if (c->sized[tensor->id] || tensor->type == TJ_SHAPE || tensor->from_attribute || tensor->undeclared)
+    if (c->sized[tensor->id] || tensor->is_scales || tensor->type == TJ_SHAPE || tensor->from_attribute ||
+        tensor->undeclared)
         return TJ_OK;
     c->sized[tensor->id] = true;
     const tj_shape *shape = &tensor->shape;
-    if (!tj_shape_is_known(c->graph, tensor))
+    if (!tj_shape_is_known(tensor))
         return c->faults->count
                    ? TJ_ERROR
                    : tj_blame(c, TJ_CANNOT_RUN, NULL, "the shape of %s cannot be inferred", tensor->name);
     TJ_ERROR_IF(c, !(TJ_SET(tensor->type) & tj_version_types(c->version)), "WrongInputType",
                 "%s is %s, which is not a type of TOSA %s", tensor->name, tj_type_name(tensor->type),
                 tj_version_text(c->arena, c->version));
+    if (tensor->scales)
+        TJ_TRY(tj_check_block_scaled(c, tensor));
     for (int axis = 0; axis < shape->rank; axis++)
         TJ_REQUIRE(c, shape->dims[axis] >= 1, "%s has shape %s, and every dimension must be 1 or more",
                    tensor->name, tj_text(c, shape));
@@ -236,7 +247,7 @@ static tj_status check_op(tj_checker *c)
     TJ_TRY(check_signature(c));
     tj_check_types(c);
     for (size_t i = 0; i < op->input_count; i++) {
-        if (!tj_shape_is_known(c->graph, op->inputs[i]))
+        if (!tj_shape_is_known(op->inputs[i]))
             return check_size(c, op->inputs[i]);
         TJ_TRY(check_input_shape(c, input_operand(c, i), op->inputs[i]));
     }
@@ -276,7 +287,7 @@ int tj_check_block(tj_checker *c, tj_block *block)
         bool sound = !keep_only_errors(c->faults, first, op) && passed;
         (sound ? check_sizes : mark_sized)(c, op->inputs, op->input_count);
         (sound ? check_sizes : mark_sized)(c, op->outputs, op->output_count);
-        c->graph->usage.op_counts[op->code] += !op->synthetic;
+
         for (int which = 0; which < 2 && op->attrs.blocks[which]; which++)
             height = (int)tj_max(height, c->heights[op->attrs.blocks[which]->id]);
     }

@@ -6,19 +6,13 @@
 typedef struct matcher {
     tj_checker *c;
     const tj_op_def *def;
-    uint64_t rows; /* one bit for each that still fits */
+    uint64_t rows;   /* one bit for each that still fits */
+    bool has_scales; /* as operands of their own */
     struct choice {
         const char *name; /* of the operand that chose the column's type, or NULL */
-        tj_type type;
+        const tj_tensor *tensor;
     } chosen[TJ_COLUMN_ACC + 1];
 } matcher;
-
-static const unsigned type_needs[TJ_TYPE_COUNT] = {
-    [TJ_INT4] = TJ_NEED_INT4,          [TJ_INT48] = TJ_NEED_INT16,        [TJ_INT64] = TJ_NEED_INT64,
-    [TJ_BF16] = TJ_NEED_BF16,          [TJ_FP8E4M3] = TJ_NEED_FP8E4M3,    [TJ_FP8E5M2] = TJ_NEED_FP8E5M2,
-    [TJ_FP6E2M3] = TJ_NEED_MX_FP6E2M3, [TJ_FP6E3M2] = TJ_NEED_MX_FP6E3M2, [TJ_FP4E2M1] = TJ_NEED_MX_FP4E2M1,
-    [TJ_FP8UE8M0] = TJ_NEED_MX_COMMON, [TJ_MXINT8] = TJ_NEED_MX_INT8,
-};
 
 /* Such as " with input int8 and weight int4". */
 static const char *choices_text(const matcher *m)
@@ -27,71 +21,77 @@ static const char *choices_text(const matcher *m)
     for (int column = TJ_COLUMN_A; column < TJ_COLUMN_ACC; column++)
         if (m->chosen[column].name)
             text = tj_format(m->c->arena, "%s %s %s %s", text, *text ? "and" : "with", m->chosen[column].name,
-                             tj_type_name(m->chosen[column].type));
+                             tj_tensor_type_text(m->c->arena, m->chosen[column].tensor));
     return text;
 }
 
-static tj_status choose(matcher *m, tj_column column, const char *name, tj_type type, const char *rule)
+static tj_status choose(matcher *m, tj_column column, const char *name, const tj_tensor *tensor,
+                        const char *rule)
 {
     tj_checker *c = m->c;
     const struct choice *choice = &m->chosen[column];
     if (choice->name) {
-        TJ_ERROR_IF(c, type != choice->type, rule, "%s is %s, expected %s like %s", name, tj_type_name(type),
-                    tj_type_name(choice->type), choice->name);
+        TJ_ERROR_IF(c, !tj_same_type(tensor, choice->tensor), rule, "%s is %s, expected %s like %s", name,
+                    tj_tensor_type_text(c->arena, tensor), tj_tensor_type_text(c->arena, choice->tensor),
+                    choice->name);
         return TJ_OK;
     }
-    tj_type_set allowed = 0;
+    tj_type_set allowed = 0, type = tensor->scales ? TJ_SET_BLOCK_SCALED : TJ_SET(tensor->type);
     for (size_t i = 0; i < m->def->row_count; i++) {
         tj_type_set set = m->rows >> i & 1 ? m->def->rows[i].columns[column - 1] : 0;
         allowed |= set & tj_version_types(c->version);
-        if (!(set & TJ_SET(type)))
+        if (!(set & type))
             m->rows &= ~(UINT64_C(1) << i);
     }
-    TJ_ERROR_IF(c, !(allowed & TJ_SET(type)), rule, "%s is %s, expected %s%s", name, tj_type_name(type),
-                tj_type_set_text(c->arena, allowed), choices_text(m));
-    m->chosen[column] = (struct choice){name, type};
-    c->graph->usage.needs |= type_needs[type];
+    TJ_ERROR_IF(c, !(allowed & type), rule, "%s is %s, expected %s%s", name,
+                tj_tensor_type_text(c->arena, tensor), tj_type_set_text(c->arena, allowed), choices_text(m));
+    m->chosen[column] = (struct choice){name, tensor};
+    c->graph->usage.needs |=
+        tj_type_needs(tensor->type, tensor->scales || (m->has_scales && column == TJ_COLUMN_A));
     return TJ_OK;
 }
 
-static tj_status match(matcher *m, const tj_operand *operand, const tj_tensor *tensor, tj_type fixed,
+/* `type` is the one that the operand must have, if it is in no column or is a zero point. */
+static tj_status match(matcher *m, const tj_operand *operand, const tj_tensor *tensor, tj_type type,
                        const char *rule)
 {
     if (tensor->from_attribute)
         return TJ_OK;
-    if (operand->column)
-        return choose(m, operand->column, operand->name, tensor->type, rule);
-    TJ_ERROR_IF(m->c, fixed && tensor->type != fixed, rule, "%s is %s, expected %s", operand->name,
-                tj_type_name(tensor->type), tj_type_name(fixed));
+    if (operand->column && !operand->zero_point)
+        return choose(m, operand->column, operand->name, tensor, rule);
+    TJ_ERROR_IF(m->c, type && (tensor->type != type || tensor->scales), rule, "%s is %s, expected %s",
+                operand->name, tj_tensor_type_text(m->c->arena, tensor), tj_type_name(type));
     return TJ_OK;
 }
 
-/* Whether some version of the row has all its types: {int8 -> int64} is no row at all in TOSA 1.0. */
-static bool row_exists(const tj_type_row *row, int version)
+static bool has_scales(const tj_operand *operands)
 {
-    for (size_t i = 0; i < TJ_COUNT(row->columns); i++)
-        if (row->columns[i] && !(row->columns[i] & tj_version_types(version)))
-            return false;
-    return tj_row_applies(row, version);
+    return operands[0].name && operands[1].name && operands[1].type == TJ_FP8UE8M0;
 }
 
 static tj_status match_rows(tj_checker *c)
 {
     const tj_op *op = c->op;
-    matcher m = {c, &tj_op_defs[op->code]};
+    const tj_signature *signature = tj_signature_of(op);
+    matcher m = {c, &tj_op_defs[op->code],
+                 .has_scales = has_scales(signature->inputs) || has_scales(signature->outputs)};
     for (size_t i = 0; i < m.def->row_count; i++)
-        m.rows |= (uint64_t)row_exists(&m.def->rows[i], c->version) << i;
+        m.rows |= (uint64_t)tj_row_applies(m.def, i, c->version) << i;
     for (size_t i = 0; i < op->input_count; i++) {
-        const tj_operand *operand = tj_operand_at(m.def->signature->inputs, i);
-        const char *rule = strcmp(operand->name, "bias") == 0 ? "WrongBiasType" : "WrongInputType";
-        TJ_TRY(match(&m, operand, op->inputs[i], operand->column ? TJ_UNKNOWN : tj_input_type(op, i), rule));
+        const tj_operand *operand = tj_operand_at(signature->inputs, i);
+        const char *rule = operand->type == TJ_SHAPE            ? "WrongInputShapeType"
+                           : strcmp(operand->name, "bias") == 0 ? "WrongBiasType"
+                                                                : "WrongInputType";
+        TJ_TRY(match(&m, operand, op->inputs[i], operand->list ? operand->type : tj_input_type(op, i), rule));
     }
     for (size_t i = 0; i < op->output_count; i++) {
-        const tj_operand *operand = tj_operand_at(m.def->signature->outputs, i);
-        TJ_TRY(match(&m, operand, op->outputs[i], operand->type, "WrongOutputType"));
+        const tj_operand *operand = tj_operand_at(signature->outputs, i);
+        TJ_TRY(match(&m, operand, op->outputs[i], operand->type,
+                     operand->type == TJ_SHAPE ? "WrongOutputShapeType" : "WrongOutputType"));
     }
+    const tj_tensor accumulator = {.type = op->attrs.acc_type};
     if (m.def->rows[0].columns[TJ_COLUMN_ACC - 1])
-        TJ_TRY(choose(&m, TJ_COLUMN_ACC, "acc_type", op->attrs.acc_type, "WrongAccumulatorType"));
+        TJ_TRY(choose(&m, TJ_COLUMN_ACC, "acc_type", &accumulator, "WrongAccumulatorType"));
     c->graph->usage.needs |= m.def->rows[__builtin_ctzll(m.rows)].needs;
     return TJ_OK;
 }
@@ -134,7 +134,7 @@ void tj_check_types(tj_checker *c)
     const tj_op *op = c->op;
     bool legal = match_rows(c) == TJ_OK;
     for (size_t i = 0; i < op->input_count; i++) {
-        const tj_operand *operand = tj_operand_at(tj_op_defs[op->code].signature->inputs, i);
+        const tj_operand *operand = tj_operand_at(tj_signature_of(op)->inputs, i);
         const tj_tensor *input = op->inputs[i];
         if (operand->constant && !input->data)
             c->graph->usage.needs |= TJ_NEED_DYNAMIC;

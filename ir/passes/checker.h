@@ -55,7 +55,7 @@ TJ_MUST_USE tj_status tj_infer_shape(tj_checker *c, tj_tensor *tensor, const tj_
 /* The same for the operator's first output. */
 TJ_MUST_USE tj_status tj_infer(tj_checker *c, const tj_shape *shape, const char *rule);
 /* Whether the tensor declares a size for that axis, and another than `size`. */
-bool tj_declares_other(const tj_checker *c, const tj_tensor *tensor, int axis, int64_t size);
+bool tj_declares_other(const tj_tensor *tensor, int axis, int64_t size);
 
 /* The entries of the shape value that is input `index`. There must be `count`, or `rule` is broken. */
 TJ_MUST_USE tj_status tj_shape_input(tj_checker *c, size_t index, size_t count, const char *rule,
@@ -64,6 +64,8 @@ TJ_MUST_USE tj_status tj_shape_input(tj_checker *c, size_t index, size_t count, 
 TJ_MUST_USE tj_status tj_check_list(tj_checker *c, const char *name, tj_ints values, size_t count,
                                     int64_t least, const char *rule);
 TJ_MUST_USE tj_status tj_check_axis(tj_checker *c);
+/* The one element of input `index`, which must be a constant. */
+TJ_MUST_USE tj_status tj_constant_input(tj_checker *c, size_t index, int64_t *value);
 
 /* Matches the operands' types with the operator's rows, and tests constant zero points. */
 void tj_check_types(tj_checker *c);
@@ -75,6 +77,11 @@ static inline const tj_shape *tj_input_shape(const tj_checker *c, size_t index)
     return &c->op->inputs[index]->shape;
 }
 
+static inline bool tj_same_type(const tj_tensor *a, const tj_tensor *b)
+{
+    return a->type == b->type && !a->scales == !b->scales;
+}
+
 static inline const char *tj_text(const tj_checker *c, const tj_shape *shape)
 {
     return tj_shape_text(c->arena, shape);
@@ -84,14 +91,21 @@ typedef tj_status tj_rule(tj_checker *c);
 
 /* rules_tensor.c */
 tj_rule tj_rule_conv, tj_rule_transpose_conv, tj_rule_fully_connected, tj_rule_matmul, tj_rule_pool,
-    tj_rule_fft, tj_rule_resize;
+    tj_rule_adaptive_pool, tj_rule_fft, tj_rule_resize;
+/* For operators that have these inputs in other places. */
+TJ_MUST_USE tj_status tj_check_conv(tj_checker *c, size_t weight_index, size_t bias);
 /* rules_elementwise.c */
 tj_rule tj_rule_broadcast, tj_rule_clamp, tj_rule_mul, tj_rule_table, tj_rule_cast, tj_rule_rescale;
 /* rules_layout.c */
 tj_rule tj_rule_argmax, tj_rule_reduce, tj_rule_concat, tj_rule_pad, tj_rule_reshape, tj_rule_reverse,
-    tj_rule_slice, tj_rule_tile, tj_rule_transpose, tj_rule_gather, tj_rule_scatter;
+    tj_rule_slice, tj_rule_tile, tj_rule_transpose, tj_rule_gather, tj_rule_row_gather, tj_rule_scatter;
+TJ_MUST_USE tj_status tj_check_row_gather(tj_checker *c, size_t indices);
 /* rules_shape.c */
-tj_rule tj_rule_dim;
+tj_rule tj_rule_dim, tj_rule_shape_map, tj_rule_concat_shape, tj_rule_slice_shape, tj_rule_assert_shape;
+/* rules_scaled.c */
+tj_rule tj_rule_quantize, tj_rule_dequantize, tj_rule_scaled_matmul, tj_rule_scaled_conv,
+    tj_rule_list_reshape, tj_rule_list_gather;
+TJ_MUST_USE tj_status tj_check_block_scaled(tj_checker *c, const tj_tensor *tensor);
 /* rules_graph.c */
 tj_rule tj_rule_const, tj_rule_custom, tj_rule_cond_if, tj_rule_while_loop, tj_rule_variable;
 

@@ -37,6 +37,14 @@ static bool fail(linker *l, tj_status status, tj_op *op, const char *rule, const
     return false;
 }
 
+/* What is given or computed is no constant, whatever the file holds for it. */
+static void forget_data(tj_tensor *tensor)
+{
+    tensor->data = NULL;
+    if (tensor->scales)
+        tensor->scales->data = NULL;
+}
+
 static void define_inputs(linker *l, tj_block *block)
 {
     for (size_t i = 0; i < block->input_count; i++) {
@@ -45,7 +53,7 @@ static void define_inputs(linker *l, tj_block *block)
             fail(l, TJ_ERROR, NULL, "WrongInputList", "input %s of block %s is %s", input->name, block->name,
                  input->undeclared ? "not declared" : "listed twice");
         input->is_input = true;
-        input->data = NULL;
+        forget_data(input);
     }
 }
 
@@ -63,7 +71,9 @@ static void define_outputs(linker *l, tj_op *op)
         else
             output->producer = op;
         if (op->code != TJ_OP_CONST && op->code != TJ_OP_CONST_SHAPE)
-            output->data = NULL;
+            forget_data(output);
+        if (output->scales)
+            output->scales->producer = output->producer;
     }
 }
 

@@ -22,9 +22,9 @@ static tj_status require_input_shapes(const tj_graph *graph, tj_arena *arena, tj
 {
     for (size_t i = 0; i < graph->main->input_count; i++) {
         const tj_tensor *input = graph->main->inputs[i];
-        if (!tj_shape_is_known(graph, input))
-            return tj_cannot_run(diag, "the shape of input %s is %s, and none was given for it", input->name,
-                                 input->unranked ? "unknown" : tj_shape_text(arena, &input->shape));
+        if (!tj_shape_is_known(input))
+            return tj_cannot_run(diag, "input %s is %s: its shape must be given", input->name,
+                                 tj_tensor_shape_text(arena, input));
     }
     return TJ_OK;
 }
@@ -59,10 +59,9 @@ tj_status tj_check_and_upgrade(tj_graph *graph, tj_level level, tj_diag *diag)
     return status;
 }
 
-bool tj_shape_is_known(const tj_graph *graph, const tj_tensor *tensor)
+bool tj_shape_is_known(const tj_tensor *tensor)
 {
-    /* Before 0.70, -1 is merely a wrong size. */
-    for (int i = 0; i < tensor->shape.rank && graph->version >= 70; i++)
+    for (int i = 0; i < tensor->shape.rank; i++)
         if (tensor->shape.dims[i] == -1)
             return false;
     return !tensor->unranked;

@@ -24,6 +24,6 @@ void tj_pass_upgrade(tj_graph *graph);
 TJ_MUST_USE tj_status tj_check_and_upgrade(tj_graph *graph, tj_level level, tj_diag *diag);
 
 /* Whether the tensor's rank and dimensions are all known. */
-bool tj_shape_is_known(const tj_graph *graph, const tj_tensor *tensor);
+bool tj_shape_is_known(const tj_tensor *tensor);
 
 #endif

@@ -20,7 +20,7 @@ static tj_status broadcast(tj_checker *c, tj_shape *shape, const tj_shape *other
 tj_status tj_rule_broadcast(tj_checker *c)
 {
     const tj_op *op = c->op;
-    const tj_operand *operands = tj_op_defs[op->code].signature->inputs;
+    const tj_operand *operands = tj_signature_of(op)->inputs;
     const tj_shape *declared = &op->outputs[0]->shape;
     tj_shape shape = *tj_input_shape(c, 0);
     size_t count = 1;
@@ -73,8 +73,11 @@ tj_status tj_rule_table(tj_checker *c)
 tj_status tj_rule_cast(tj_checker *c)
 {
     tj_type type = c->op->inputs[0]->type;
+    TJ_ERROR_IF(c, c->op->attrs.input_unsigned && c->version < 110, NULL,
+                "input_unsigned is set, which needs TOSA 1.1");
     TJ_ERROR_IF(c, c->op->attrs.input_unsigned && (tj_type_is_float(type) || type == TJ_BOOL),
-                "WrongInputType", "input_unsigned is set, and the input is %s", tj_type_name(type));
+                "CastInputUnsignedInvalidType", "input_unsigned is set, and the input is %s",
+                tj_type_name(type));
     return tj_rule_broadcast(c);
 }
 

@@ -45,15 +45,15 @@ static tj_status bind(tj_checker *c, tensor_list from, tensor_list to, const cha
     for (size_t i = 0; i < from.count; i++) {
         const tj_tensor *source = from.at[i];
         tj_tensor *target = to.at[i];
-        if (source->undeclared || target->undeclared || !tj_shape_is_known(c->graph, source))
+        if (source->undeclared || target->undeclared || !tj_shape_is_known(source))
             return TJ_ERROR; /* and it has been told why */
         bool differs =
-            source->type != target->type || (!target->unranked && source->shape.rank != target->shape.rank);
+            !tj_same_type(source, target) || (!target->unranked && source->shape.rank != target->shape.rank);
         for (int axis = 0; axis < source->shape.rank; axis++)
-            differs |= tj_declares_other(c, target, axis, source->shape.dims[axis]);
+            differs |= tj_declares_other(target, axis, source->shape.dims[axis]);
         TJ_ERROR_IF(c, differs, rule, "number %zu of %s is %s %s, and of %s is %s %s", i, from.name,
-                    tj_type_name(source->type), tj_text(c, &source->shape), to.name,
-                    tj_type_name(target->type), tj_text(c, &target->shape));
+                    tj_tensor_type_text(c->arena, source), tj_text(c, &source->shape), to.name,
+                    tj_tensor_type_text(c->arena, target), tj_text(c, &target->shape));
         TJ_TRY(tj_infer_shape(c, target, &source->shape, rule));
     }
     return TJ_OK;
@@ -124,7 +124,7 @@ tj_status tj_rule_variable(tj_checker *c)
     TJ_REQUIRE(c, op->attrs.variable < c->graph->variable_count, "it names no variable");
     const tj_tensor *variable = c->graph->variables[op->attrs.variable];
     tj_tensor *value = op->input_count ? op->inputs[0] : op->outputs[0];
-    if (!tj_shape_is_known(c->graph, value))
+    if (!tj_shape_is_known(value))
         TJ_TRY(tj_infer_shape(c, value, &variable->shape, "DimensionMismatch"));
     TJ_REQUIRE(c, value->type == variable->type && tj_shape_equal(&value->shape, &variable->shape),
                "%s is %s %s, and variable %s is %s %s", value->name, tj_type_name(value->type),

@@ -1,6 +1,9 @@
 /* Rules for reductions and for the operators that only move data. */
 #include "ir/passes/checker.h"
 
+/* The upgrade lists the numbers of the rows. */
+enum { MAX_ROW_COUNT = 1 << 20 };
+
 tj_status tj_rule_argmax(tj_checker *c)
 {
     TJ_TRY(tj_check_axis(c));
@@ -9,9 +12,11 @@ tj_status tj_rule_argmax(tj_checker *c)
     shape.rank--;
     for (int64_t axis = c->op->attrs.axis; axis < shape.rank; axis++)
         shape.dims[axis] = shape.dims[axis + 1];
-    TJ_ERROR_IF(c, !output->unranked && output->shape.rank != shape.rank, "ArgmaxOutputRankMismatch",
+    bool greatest = c->op->code == TJ_OP_ARGMAX;
+    TJ_ERROR_IF(c, !output->unranked && output->shape.rank != shape.rank,
+                greatest ? "ArgmaxOutputRankMismatch" : "ArgminOutputRankMismatch",
                 "%s has rank %d, expected %d", output->name, output->shape.rank, shape.rank);
-    return tj_infer(c, &shape, "ArgmaxOutputShapeMismatch");
+    return tj_infer(c, &shape, greatest ? "ArgmaxOutputShapeMismatch" : "ArgminOutputShapeMismatch");
 }
 
 tj_status tj_rule_reduce(tj_checker *c)
@@ -20,9 +25,8 @@ tj_status tj_rule_reduce(tj_checker *c)
     int axis = (int)c->op->attrs.axis;
     tj_shape shape = *tj_input_shape(c, 0);
     shape.dims[axis] = 1;
-    return tj_infer(c, &shape,
-                    tj_declares_other(c, c->op->outputs[0], axis, 1) ? "ShapeOfAxisNotOne"
-                                                                     : "DimensionMismatch");
+    return tj_infer(
+        c, &shape, tj_declares_other(c->op->outputs[0], axis, 1) ? "ShapeOfAxisNotOne" : "DimensionMismatch");
 }
 
 tj_status tj_rule_concat(tj_checker *c)
@@ -80,20 +84,23 @@ static tj_status fill_wildcard(tj_checker *c, tj_shape *shape, int64_t count)
 
 tj_status tj_rule_reshape(tj_checker *c)
 {
-    int64_t rank = tj_shape_count(tj_input_shape(c, 1)), count = tj_shape_count(tj_input_shape(c, 0));
+    size_t last = c->op->input_count - 1;
+    int64_t rank = tj_shape_count(tj_input_shape(c, last)), count = tj_shape_count(tj_input_shape(c, 0));
     TJ_ERROR_IF(c, rank > TJ_MAX_RANK, "WrongRank",
                 "the new shape has rank %jd, and no level allows more than %d", rank, TJ_MAX_RANK);
     tj_ints dims;
-    TJ_TRY(tj_shape_input(c, 1, (size_t)rank, "TensorSizeInputOutputMismatch", &dims));
+    TJ_TRY(tj_shape_input(c, last, (size_t)rank, "TensorSizeInputOutputMismatch", &dims));
     tj_shape shape = {(int)rank};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = dims.at[axis];
     /* The 1.x specification has no wildcard, but exporters write one and the reference model accepts it. */
-    if (c->version >= 70)
+    if (c->version >= 70 || !tj_shape_is_known(c->op->outputs[0]))
         TJ_TRY(fill_wildcard(c, &shape, count));
     TJ_ERROR_IF(c, tj_shape_count(&shape) != count, "TensorSizeInputOutputMismatch",
                 "the input has %jd elements, which do not make shape %s", count, tj_text(c, &shape));
-    return tj_infer(c, &shape, "TensorSizeInputOutputMismatch");
+    bool same_count = tj_shape_count(&c->op->outputs[0]->shape) == count;
+    return tj_infer(c, &shape,
+                    same_count ? "ReshapeNewShapeOutputMismatch" : "TensorSizeInputOutputMismatch");
 }
 
 tj_status tj_rule_reverse(tj_checker *c)
@@ -116,6 +123,9 @@ tj_status tj_rule_slice(tj_checker *c)
                     size.at[axis], axis, shape.dims[axis]);
         shape.dims[axis] = size.at[axis];
     }
+    TJ_ERROR_IF(c, c->op->inputs[0]->scales && start.at[shape.rank - 1] % TJ_BLOCK_SIZE,
+                "WrongScaledBlockShapeDimension", "the last axis starts at %jd, inside a block of %d",
+                start.at[shape.rank - 1], TJ_BLOCK_SIZE);
     return tj_infer(c, &shape, "SizeOutputShapeMismatch");
 }
 
@@ -144,15 +154,17 @@ tj_status tj_rule_transpose(tj_checker *c)
         used[from] = true;
         shape.dims[axis] = input->dims[from];
     }
+    TJ_ERROR_IF(c, c->op->inputs[0]->scales && perms.at[shape.rank - 1] != shape.rank - 1,
+                "WrongScaledBlockShapeDimension", "the last axis of a block-scaled tensor must stay last");
     bool other_count = tj_shape_count(declared) != tj_shape_count(input);
     return tj_infer(c, &shape,
                     other_count ? "TensorSizeInputOutputMismatch" : "TransposePermsOutputShapeMismatch");
 }
 
 /* The shape of the rows that the indices pick out of the first input. */
-static tj_status picked_shape(tj_checker *c, tj_shape *picked)
+static tj_status picked_shape(tj_checker *c, size_t index, tj_shape *picked)
 {
-    const tj_shape *values = tj_input_shape(c, 0), *indices = tj_input_shape(c, 1);
+    const tj_shape *values = tj_input_shape(c, 0), *indices = tj_input_shape(c, index);
     TJ_ERROR_IF(c, values->dims[0] != indices->dims[0], "BatchMismatch",
                 "the values have shape %s and the indices have %s: the batches differ", tj_text(c, values),
                 tj_text(c, indices));
@@ -163,15 +175,35 @@ static tj_status picked_shape(tj_checker *c, tj_shape *picked)
 tj_status tj_rule_gather(tj_checker *c)
 {
     tj_shape shape;
-    TJ_TRY(picked_shape(c, &shape));
+    TJ_TRY(picked_shape(c, 1, &shape));
     return tj_infer(c, &shape, "DimensionMismatch");
+}
+
+tj_status tj_check_row_gather(tj_checker *c, size_t indices)
+{
+    tj_shape shape;
+    int64_t rows = 0, height = tj_input_shape(c, 0)->dims[1];
+    TJ_TRY(picked_shape(c, indices, &shape));
+    TJ_TRY(tj_constant_input(c, indices + 1, &rows));
+    TJ_ERROR_IF(c, rows < 1, NULL, "row_count is %jd, expected 1 or more", rows);
+    shape.dims[1] *= rows;
+    TJ_TRY(tj_infer(c, &shape, "DimensionMismatch"));
+    TJ_REQUIRE(c, rows <= height, "row_count is %jd, and the values have %jd rows", rows, height);
+    if (rows > MAX_ROW_COUNT)
+        return tj_blame(c, TJ_CANNOT_RUN, NULL, "row_count is %jd, and the limit is %d", rows, MAX_ROW_COUNT);
+    return TJ_OK;
+}
+
+tj_status tj_rule_row_gather(tj_checker *c)
+{
+    return tj_check_row_gather(c, 1);
 }
 
 tj_status tj_rule_scatter(tj_checker *c)
 {
     const tj_shape *values = tj_input_shape(c, 0);
     tj_shape rows;
-    TJ_TRY(picked_shape(c, &rows));
+    TJ_TRY(picked_shape(c, 1, &rows));
     TJ_TRY(tj_infer_shape(c, c->op->inputs[2], &rows, "DimensionMismatch"));
     TJ_TRY(tj_infer(c, values, "DimensionMismatch"));
     TJ_REQUIRE(c, c->version <= 70 || rows.dims[1] <= values->dims[1],

@@ -16,10 +16,10 @@ static void limit_all(tj_checker *c, tj_limit limit, const char *what, tj_ints v
 }
 
 /* The bias, and the channels that the input and the weights must agree on. */
-static tj_status check_channels(tj_checker *c, int64_t weight_inputs, int64_t outputs)
+static tj_status check_channels(tj_checker *c, size_t bias, int64_t weight_inputs, int64_t outputs)
 {
     const tj_shape *input = tj_input_shape(c, 0);
-    int64_t channels = input->dims[input->rank - 1], biases = tj_input_shape(c, 2)->dims[0];
+    int64_t channels = input->dims[input->rank - 1], biases = tj_input_shape(c, bias)->dims[0];
     TJ_ERROR_IF(c, channels != weight_inputs, "ChannelMismatch",
                 "input has %jd channels, and weight is for %jd", channels, weight_inputs);
     bool may_broadcast = c->version >= 80 && outputs != 1;
@@ -39,10 +39,10 @@ static tj_status check_strides_and_pads(tj_checker *c, int spatial_rank, const c
     return TJ_OK;
 }
 
-tj_status tj_rule_conv(tj_checker *c)
+tj_status tj_check_conv(tj_checker *c, size_t weight_index, size_t bias)
 {
     const tj_attrs *attrs = &c->op->attrs;
-    const tj_shape *input = tj_input_shape(c, 0), *weight = tj_input_shape(c, 1);
+    const tj_shape *input = tj_input_shape(c, 0), *weight = tj_input_shape(c, weight_index);
     int spatial_rank = input->rank - 2;
     bool depthwise = c->op->code == TJ_OP_DEPTHWISE_CONV2D;
     TJ_TRY(check_strides_and_pads(c, spatial_rank, "pad", 0));
@@ -60,9 +60,14 @@ tj_status tj_rule_conv(tj_checker *c)
         tj_check_limit(c, TJ_LIMIT_KERNEL, "kernel size times dilation", kernel * attrs->dilation.at[axis]);
     }
     int64_t channels = depthwise ? weight->dims[2] * weight->dims[3] : weight->dims[0];
-    TJ_TRY(check_channels(c, weight->dims[weight->rank - 1 - depthwise], channels));
+    TJ_TRY(check_channels(c, bias, weight->dims[weight->rank - 1 - depthwise], channels));
     output.dims[output.rank - 1] = channels;
     return tj_infer(c, &output, "ConvOutputShapeMismatch");
+}
+
+tj_status tj_rule_conv(tj_checker *c)
+{
+    return tj_check_conv(c, 1, 2);
 }
 
 tj_status tj_rule_transpose_conv(tj_checker *c)
@@ -81,16 +86,15 @@ tj_status tj_rule_transpose_conv(tj_checker *c)
             (input->dims[1 + axis] - 1) * attrs->stride.at[axis] + before + after + kernel;
         tj_check_limit(c, TJ_LIMIT_KERNEL, "a kernel size", kernel);
     }
-    TJ_TRY(check_channels(c, weight->dims[3], weight->dims[0]));
+    TJ_TRY(check_channels(c, 2, weight->dims[3], weight->dims[0]));
     TJ_TRY(tj_infer(c, &output, "ConvOutputShapeMismatch"));
     if (c->version >= 100)
         return TJ_OK;
     TJ_TRY(tj_check_list(c, "output_shape", attrs->output_shape, 4, -1, "ConvOutputShapeMismatch"));
     for (int axis = 0; axis < 4; axis++) {
         int64_t size = attrs->output_shape.at[axis];
-        TJ_ERROR_IF(c, size != output.dims[axis] && (size != -1 || c->version < 70),
-                    "ConvOutputShapeMismatch", "output_shape[%d] is %jd, expected %jd", axis, size,
-                    output.dims[axis]);
+        TJ_ERROR_IF(c, size != output.dims[axis] && size != -1, "ConvOutputShapeMismatch",
+                    "output_shape[%d] is %jd, expected %jd", axis, size, output.dims[axis]);
     }
     return TJ_OK;
 }
@@ -98,22 +102,41 @@ tj_status tj_rule_transpose_conv(tj_checker *c)
 tj_status tj_rule_fully_connected(tj_checker *c)
 {
     const tj_shape *weight = tj_input_shape(c, 1);
-    TJ_TRY(check_channels(c, weight->dims[1], weight->dims[0]));
+    TJ_TRY(check_channels(c, 2, weight->dims[1], weight->dims[0]));
     return tj_infer(c, &(tj_shape){2, {tj_input_shape(c, 0)->dims[0], weight->dims[0]}}, "DimensionMismatch");
 }
 
+static tj_status check_matrix_rank(tj_checker *c, const char *name, int rank)
+{
+    TJ_ERROR_IF(c, c->version < 110 ? rank != 3 : rank < 2, "WrongRank", "%s has rank %d, expected %s", name,
+                rank, c->version < 110 ? "3" : "2 or more");
+    return tj_check_strict_limit(c, TJ_LIMIT_RANK, "WrongRank", "a matrix's rank", rank);
+}
+
+/* From 1.1, batch axes are matched from the last, and those of size 1 broadcast. */
 tj_status tj_rule_matmul(tj_checker *c)
 {
     const tj_shape *a = tj_input_shape(c, 0), *b = tj_input_shape(c, 1);
-    tj_type accumulator = c->op->attrs.acc_type, output = c->op->outputs[0]->type;
-    TJ_ERROR_IF(c, accumulator && accumulator != output, "WrongAccumulatorType",
+    tj_type accumulator = c->op->attrs.acc_type, type = c->op->outputs[0]->type;
+    TJ_ERROR_IF(c, accumulator && accumulator != type, "WrongAccumulatorType",
                 "accum_dtype is %s, expected %s like the output", tj_type_name(accumulator),
-                tj_type_name(output));
-    TJ_ERROR_IF(c, a->dims[0] != b->dims[0], "BatchMismatch",
-                "A has shape %s and B has %s: the batches differ", tj_text(c, a), tj_text(c, b));
-    TJ_ERROR_IF(c, a->dims[2] != b->dims[1], "ChannelMismatch",
+                tj_type_name(type));
+    TJ_TRY(check_matrix_rank(c, "A", a->rank));
+    TJ_TRY(check_matrix_rank(c, "B", b->rank));
+    bool transposed = c->op->code == TJ_OP_MATMUL_T;
+    TJ_ERROR_IF(c, a->dims[a->rank - 1] != b->dims[b->rank - 2 + transposed], "MatmulInputShapeMismatch",
                 "A has shape %s and B has %s: the inner sizes differ", tj_text(c, a), tj_text(c, b));
-    return tj_infer(c, &(tj_shape){3, {a->dims[0], a->dims[1], b->dims[2]}}, "DimensionMismatch");
+    tj_shape output = {(int)tj_max(a->rank, b->rank)};
+    for (int back = 3; back <= output.rank; back++) {
+        int64_t m = back <= a->rank ? a->dims[a->rank - back] : 1,
+                n = back <= b->rank ? b->dims[b->rank - back] : 1;
+        TJ_ERROR_IF(c, m != n && (c->version < 110 || (m != 1 && n != 1)), "MatmulBatchShapeMismatch",
+                    "A has shape %s and B has %s: the batches differ", tj_text(c, a), tj_text(c, b));
+        output.dims[output.rank - back] = m == 1 ? n : m;
+    }
+    output.dims[output.rank - 2] = a->dims[a->rank - 2];
+    output.dims[output.rank - 1] = b->dims[b->rank - 1 - transposed];
+    return tj_infer(c, &output, "MatmulOutputShapeMismatch");
 }
 
 tj_status tj_rule_pool(tj_checker *c)
@@ -143,6 +166,16 @@ tj_status tj_rule_pool(tj_checker *c)
     return tj_infer(c, &output, "PoolingOutputShapeMismatch");
 }
 
+tj_status tj_rule_adaptive_pool(tj_checker *c)
+{
+    tj_attrs *attrs = &c->op->attrs;
+    size_t first = c->op->input_count - 3;
+    TJ_TRY(tj_shape_input(c, first, 2, "WrongAttributeLength", &attrs->kernel));
+    TJ_TRY(tj_shape_input(c, first + 1, 2, "WrongAttributeLength", &attrs->stride));
+    TJ_TRY(tj_shape_input(c, first + 2, 4, "WrongAttributeLength", &attrs->pad));
+    return tj_rule_pool(c);
+}
+
 tj_status tj_rule_fft(tj_checker *c)
 {
     const tj_op *op = c->op;
@@ -159,7 +192,7 @@ tj_status tj_rule_fft(tj_checker *c)
     if (op->code == TJ_OP_RFFT2D)
         shape.dims[2] = shape.dims[2] / 2 + 1;
     for (size_t i = 0; i < op->output_count; i++) {
-        bool other_batch = tj_declares_other(c, op->outputs[i], 0, shape.dims[0]);
+        bool other_batch = tj_declares_other(op->outputs[i], 0, shape.dims[0]);
         TJ_TRY(tj_infer_shape(c, op->outputs[i], &shape,
                               other_batch ? "BatchMismatch" : "FFTOutputShapeMismatch"));
     }
@@ -196,6 +229,8 @@ static tj_status check_resize_mode(tj_checker *c)
     tj_type input = c->op->inputs[0]->type, output = c->op->outputs[0]->type;
     TJ_ERROR_IF(c, mode == TJ_RESIZE_UNSET, NULL, "mode is not set, expected NEAREST or BILINEAR");
     bool bilinear = mode == TJ_RESIZE_BILINEAR;
+    TJ_ERROR_IF(c, c->op->inputs[0]->scales && (bilinear || input != output), "WrongInputType",
+                "a block-scaled tensor can only be resized by NEAREST, to its own type");
     TJ_ERROR_IF(c, (input == TJ_INT8 || input == TJ_INT16) && bilinear == (input == output),
                 "WrongOutputType", "output is %s, and %s of %s gives %s", tj_type_name(output),
                 bilinear ? "BILINEAR" : "NEAREST", tj_type_name(input),
@@ -232,7 +267,7 @@ tj_status tj_rule_resize(tj_checker *c)
                     a->denominator);
     }
     return tj_infer(c, &output,
-                    tj_declares_other(c, declared, 0, output.dims[0])   ? "BatchMismatch"
-                    : tj_declares_other(c, declared, 3, output.dims[3]) ? "ChannelMismatch"
-                                                                        : "ResizeOutputShapeMismatch");
+                    tj_declares_other(declared, 0, output.dims[0])   ? "BatchMismatch"
+                    : tj_declares_other(declared, 3, output.dims[3]) ? "ChannelMismatch"
+                                                                     : "ResizeOutputShapeMismatch");
 }

@@ -1,49 +1,7 @@
 /* Rewrites a valid graph of any version in the operators that lowering knows. */
-#include "ir/passes/passes.h"
+#include "ir/passes/rewrite.h"
 
-typedef struct upgrader {
-    tj_graph *graph;
-    bool *done;      /* for each block */
-    tj_block *block; /* being filled again */
-    tj_op *op;       /* being replaced */
-} upgrader;
-
-static void append(upgrader *u, tj_op *op)
-{
-    TJ_PUSH(&u->graph->arena, u->block->ops, u->block->op_count, op);
-    for (size_t i = 0; i < op->output_count; i++)
-        op->outputs[i]->producer = op;
-}
-
-static tj_tensor *like(upgrader *u, const tj_tensor *model, const tj_shape *shape)
-{
-    return tj_new_tensor(u->graph, model->name, model->type, shape);
-}
-
-static tj_tensor *shape_value(upgrader *u, const tj_shape *shape)
-{
-    return tj_new_constant(u->graph, TJ_SHAPE, (tj_ints){shape->dims, (size_t)shape->rank});
-}
-
-/* Appends output = code(input, operand). */
-static tj_tensor *emit(upgrader *u, tj_opcode code, tj_tensor *input, tj_tensor *operand, tj_tensor *output)
-{
-    tj_op *op = tj_add_op_for(u->graph, u->block, code, u->op);
-    tj_add_input(u->graph, op, input);
-    tj_add_input(u->graph, op, operand);
-    tj_add_output(u->graph, op, output);
-    output->producer = op;
-    return output;
-}
-
-static tj_tensor *reshape(upgrader *u, tj_tensor *input, const tj_shape *shape)
-{
-    tj_tensor *output = like(u, input, shape);
-    output->data = input->data;
-    return input->data ? output : emit(u, TJ_OP_RESHAPE, input, shape_value(u, shape), output);
-}
-
-static void narrow_attribute(upgrader *u, tj_tensor *tensor, tj_type type)
+static void narrow_attribute(tj_rewriter *u, tj_tensor *tensor, tj_type type)
 {
     size_t count = (size_t)tensor->shape.dims[0];
     void *data = tj_arena_alloc(&u->graph->arena, count * tj_type_size(type));
@@ -65,7 +23,7 @@ static tj_scalar nearest_in(tj_type type, tj_scalar value)
     return (tj_scalar){.i = tj_clamp(value.i, tj_type_min(type), tj_type_max(type))};
 }
 
-static void upgrade_attributes(upgrader *u, tj_op *op)
+static void upgrade_attributes(tj_rewriter *u, tj_op *op)
 {
     tj_attrs *attrs = &op->attrs;
     int version = u->graph->version;
@@ -85,7 +43,7 @@ static void upgrade_attributes(upgrader *u, tj_op *op)
         attrs->per_channel &= op->inputs[0]->shape.rank > 0;
         break;
     case TJ_OP_RESHAPE: /* its operand may hold a wildcard */
-        op->inputs[1] = shape_value(u, &op->outputs[0]->shape);
+        op->inputs[1] = tj_shape_value(u, &op->outputs[0]->shape);
         break;
     case TJ_OP_LOGICAL_LEFT_SHIFT:
     case TJ_OP_LOGICAL_RIGHT_SHIFT:
@@ -100,38 +58,35 @@ static void upgrade_attributes(upgrader *u, tj_op *op)
     }
 }
 
-static void upgrade_fully_connected(upgrader *u, tj_op *op)
+static void upgrade_fully_connected(tj_rewriter *u, tj_op *op)
 {
     static const int64_t zeros[4] = {0}, ones[2] = {1, 1};
     for (int i = 0; i < 2; i++) {
         const int64_t *dims = op->inputs[i]->shape.dims;
-        op->inputs[i] = reshape(u, op->inputs[i], &(tj_shape){4, {dims[0], 1, 1, dims[1]}});
+        op->inputs[i] = tj_reshape(u, op->inputs[i], &(tj_shape){4, {dims[0], 1, 1, dims[1]}});
     }
     tj_tensor *output = op->outputs[0];
-    op->outputs[0] = like(u, output, &(tj_shape){4, {output->shape.dims[0], 1, 1, output->shape.dims[1]}});
+    op->outputs[0] = tj_like(u, output, &(tj_shape){4, {output->shape.dims[0], 1, 1, output->shape.dims[1]}});
     op->code = TJ_OP_CONV2D;
     op->attrs.pad = (tj_ints){zeros, 4};
     op->attrs.stride = op->attrs.dilation = (tj_ints){ones, 2};
-    append(u, op);
-    emit(u, TJ_OP_RESHAPE, op->outputs[0], shape_value(u, &output->shape), output);
+    tj_keep(u, op);
+    tj_deliver(u, op->outputs[0], output);
 }
 
 /* Up to 0.60 an output may be larger than any input on some axis. Tiling one input makes that legal. */
-static void stretch_first_input(upgrader *u, tj_op *op)
+static void stretch_first_input(tj_rewriter *u, tj_op *op)
 {
-    const tj_operand *operands = tj_op_defs[op->code].signature->inputs;
+    const tj_operand *operands = tj_signature_of(op)->inputs;
     const tj_shape *output = &op->outputs[0]->shape;
-    tj_shape stretched = op->inputs[0]->shape, multiples = {output->rank};
+    tj_shape stretched = op->inputs[0]->shape;
     for (int axis = 0; axis < output->rank; axis++) {
         bool reached = false;
         for (size_t i = 0; i < op->input_count && !operands[i].constant; i++)
             reached |= op->inputs[i]->shape.dims[axis] == output->dims[axis];
-        multiples.dims[axis] = reached ? 1 : output->dims[axis];
-        stretched.dims[axis] *= multiples.dims[axis];
+        stretched.dims[axis] = reached ? stretched.dims[axis] : output->dims[axis];
     }
-    if (tj_shape_count(&multiples) > 1)
-        op->inputs[0] = emit(u, TJ_OP_TILE, op->inputs[0], shape_value(u, &multiples),
-                             like(u, op->inputs[0], &stretched));
+    op->inputs[0] = tj_stretch(u, op->inputs[0], &stretched);
 }
 
 static bool broadcasts(const tj_op *op)
@@ -140,38 +95,48 @@ static bool broadcasts(const tj_op *op)
            (op->code >= TJ_OP_SELECT && op->code <= TJ_OP_GREATER_EQUAL);
 }
 
-static void upgrade_op(upgrader *u, tj_op *op)
+static void forget_producer(const tj_op *op)
+{
+    for (size_t i = 0; i < op->output_count; i++)
+        op->outputs[i]->producer = NULL;
+}
+
+static void upgrade_op(tj_rewriter *u, tj_op *op)
 {
     upgrade_attributes(u, op);
     if (u->graph->version <= 60 && broadcasts(op))
         stretch_first_input(u, op);
     if (op->code == TJ_OP_FULLY_CONNECTED)
         upgrade_fully_connected(u, op);
-    else if (op->code == TJ_OP_DIM) /* the check has made its output a constant */
-        op->outputs[0]->producer = NULL;
+    else if (tj_op_defs[op->code].rows[0].needs == TJ_NEED_SHAPE || op->code == TJ_OP_DIM)
+        forget_producer(op); /* the check has worked out its value */
+    else if (op->code != TJ_OP_VARIABLE && u->graph->version >= 110)
+        tj_rewrite_draft_op(u, op);
     else if (op->code != TJ_OP_VARIABLE)
-        append(u, op);
+        tj_keep(u, op);
 }
 
-static void upgrade_block(upgrader u, tj_block *block)
+static void upgrade_block(tj_graph *graph, tj_block *block, bool *done)
 {
-    if (!block || u.done[block->id])
+    if (!block || done[block->id])
         return;
-    u.done[block->id] = true;
-    u.block = block;
+    done[block->id] = true;
+    if (block != graph->main) {
+        tj_list_scales(graph, &block->inputs, &block->input_count);
+        tj_list_scales(graph, &block->outputs, &block->output_count);
+    }
     tj_op **ops = block->ops;
     size_t count = block->op_count;
     block->ops = NULL;
     block->op_count = 0;
     for (size_t i = 0; i < count; i++) {
-        u.op = ops[i];
-        upgrade_op(&u, u.op);
-        upgrade_block(u, u.op->attrs.blocks[0]);
-        upgrade_block(u, u.op->attrs.blocks[1]);
+        upgrade_op(&(tj_rewriter){graph, block, ops[i]}, ops[i]);
+        upgrade_block(graph, ops[i]->attrs.blocks[0], done);
+        upgrade_block(graph, ops[i]->attrs.blocks[1], done);
     }
 }
 
 void tj_pass_upgrade(tj_graph *graph)
 {
-    upgrade_block((upgrader){graph, TJ_NEW(&graph->arena, bool, graph->block_count)}, graph->main);
+    upgrade_block(graph, graph->main, TJ_NEW(&graph->arena, bool, graph->block_count));
 }

@@ -17,6 +17,8 @@ static tj_status dump(job *self, const void *argument)
     const settings *given = argument;
     TRY(job_open(self, given->common.paths.at[0]));
     TRY(job_load(self));
+    if (given->stage != TJ_STAGE_PARSED)
+        TRY(job_set_shapes(self));
     char *listing = NULL;
     tj_status status = tj_dump(self->graph, &self->compile, (tj_stage)given->stage, &listing, self->diag);
     TRY(job_report(self, self->graph_path, status));

@@ -39,6 +39,8 @@ static void bind(job *self, size_t index, const char *path)
         self->input_files = NEW(&self->memory, const char *, tj_graph_count(self->graph, TJ_INPUT));
     self->input_files[index] = path;
     PUSH(&self->memory, self->sources, path);
+    if (tj_graph_is_scales(self->graph, TJ_INPUT, index + 1) && !self->input_files[index + 1])
+        bind(self, index + 1, scales_file(&self->memory, path));
 }
 
 tj_status job_bind_files(job *self, const char *folder, tj_strings names, tj_strings files)
@@ -87,7 +89,7 @@ tj_status job_bind_arguments(job *self, tj_strings arguments)
     /* Files without a name go to the remaining inputs in order. */
     size_t next = 0;
     for (index = 0; index < count && next < unnamed.count; index++)
-        if (!given[index])
+        if (!given[index] && !tj_graph_is_scales(self->graph, TJ_INPUT, index))
             bind(self, index, unnamed.at[next++]);
     if (next < unnamed.count)
         return FAIL(self->log, self->graph_path, "the graph has %zu input%s, which leaves none for %s", count,

@@ -84,6 +84,8 @@ tj_status job_prepare(job *self, const char *path, tj_strings input_arguments)
 {
     TRY(job_open(self, path));
     TRY(job_load(self));
+    if (job_has_open_shapes(self))
+        TRY(job_bind_arguments(self, input_arguments));
     /* The graph is judged first: a case that is in error need not have usable inputs. */
     TRY(job_check(self));
     return job_bind_arguments(self, input_arguments);
@@ -91,6 +93,7 @@ tj_status job_prepare(job *self, const char *path, tj_strings input_arguments)
 
 tj_status job_check(job *self)
 {
+    TRY(job_set_shapes(self));
     return job_report(self, self->graph_path, tj_graph_check(self->graph, self->compile.level, self->diag));
 }
 
@@ -137,6 +140,20 @@ tj_status job_check_case_outputs(job *self, tj_strings file_names)
     return TJ_OK;
 }
 
+static tj_status add_output(job *self, batch *files, const char *path, size_t index)
+{
+    const buffer *output = &self->outputs[index];
+    return batch_add_tensor(files, path, &output->info, output->data, tj_graph_tosa_version(self->graph));
+}
+
+static bool is_among(const char *name, tj_strings names)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.at[i], name) == 0)
+            return true;
+    return false;
+}
+
 tj_status job_add_outputs(job *self, batch *files, const char *folder, tj_strings names,
                           tj_strings file_names)
 {
@@ -147,9 +164,11 @@ tj_status job_add_outputs(job *self, batch *files, const char *folder, tj_string
             if (strcmp(file_names.at[i], file_names.at[j]) == 0 && strcmp(names.at[i], names.at[j]) != 0)
                 return FAIL(self->log, file_names.at[i], "both %s and %s would be written here", names.at[j],
                             names.at[i]);
-        const buffer *output = &self->outputs[index];
-        TRY(batch_add_tensor(files, path_in(&self->memory, folder, file_names.at[i]), &output->info,
-                             output->data, tj_graph_tosa_version(self->graph)));
+        const char *path = path_in(&self->memory, folder, file_names.at[i]);
+        TRY(add_output(self, files, path, index));
+        if (tj_graph_is_scales(self->graph, TJ_OUTPUT, index + 1) &&
+            !is_among(self->outputs[index + 1].info.name, names))
+            TRY(add_output(self, files, scales_file(&self->memory, path), index + 1));
     }
     return TJ_OK;
 }

@@ -51,6 +51,11 @@ tj_status job_bind_files(job *self, const char *folder, tj_strings names, tj_str
 /* The same for a case's inputs, and then for [NAME=]FILE arguments, which win. */
 tj_status job_bind_arguments(job *self, tj_strings arguments);
 
+/* Whether an input's shape is still unknown, so that its file must be bound before the graph is checked. */
+bool job_has_open_shapes(const job *self);
+/* Gives inputs their shapes from --shape, and else from their files. job_check does this. */
+tj_status job_set_shapes(job *self);
+
 /* Loads a GRAPH or a CASE and binds its inputs. */
 tj_status job_prepare(job *self, const char *path, tj_strings input_arguments);
 tj_status job_check(job *self);

@@ -11,6 +11,8 @@ static const flag common_flags[] = {
     {"--threads", NULL, FLAG_NUMBER, AT(compile.threads), "N", "threads to use (default: every core)"},
     {"--cpu", NULL, FLAG_TEXT, AT(compile.cpu), "NAME", "LLVM's name of the CPU (default: this one)"},
     {"--level", NULL, FLAG_CHOICE, AT(level), "8k|none", "the TOSA level whose limits apply"},
+    {"--shape", NULL, FLAG_LIST, AT(shapes), "NAME=1x8x8x3",
+     "the shape of an input that the graph leaves open"},
     {"--timeout", NULL, FLAG_SECONDS, AT(timeout), "SECONDS", "give up after this long"},
     {"--help", "-h", FLAG_SWITCH, AT(help), NULL, "show this text"},
     {0}};

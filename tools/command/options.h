@@ -27,6 +27,7 @@ typedef enum guard { GUARD_NONE, GUARD_END, GUARD_START } guard;
 typedef struct common {
     tj_options compile;
     tj_strings paths; /* the arguments that are not flags */
+    tj_strings shapes;
     int level, guard;
     double timeout;
     bool unaligned, help;
@@ -51,7 +52,7 @@ typedef struct command {
 } command;
 
 extern const command run_command, check_command, dump_command, conform_command, bench_command,
-    reference_command;
+    operators_command, reference_command;
 
 /* Fills `settings`, a struct of the command's own type, from a list that ends with NULL. */
 tj_status parse_arguments(pool *memory, const command *self, char **arguments, void *settings);

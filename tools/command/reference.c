@@ -141,6 +141,8 @@ static tj_status evaluate(job *self, const settings *given)
     request asked;
     TRY(make_request(self, given, &asked));
     TRY(job_load(self));
+    if (job_has_open_shapes(self))
+        TRY(job_bind_files(self, asked.test.folder, asked.test.ifm_name, asked.test.ifm_file));
     TRY(job_check(self));
     if (given->validate_only)
         return TJ_OK;

@@ -84,8 +84,10 @@ static tj_status add_outputs(job *self, batch *files, const char *folder)
     for (size_t i = 0, index; self->test && i < self->test->ofm_name.count; i++)
         TRY(job_find(self, TJ_OUTPUT, self->test->ofm_name.at[i], &index));
     for (size_t i = 0; i < tj_graph_count(self->graph, TJ_OUTPUT); i++) {
+        if (tj_graph_is_scales(self->graph, TJ_OUTPUT, i))
+            continue; /* they go beside their values */
         PUSH(&self->memory, names, self->outputs[i].info.name);
-        PUSH(&self->memory, file_names, file_name_for(self, names.at[i]));
+        PUSH(&self->memory, file_names, file_name_for(self, self->outputs[i].info.name));
     }
     TRY(job_check_case_outputs(self, file_names));
     return job_add_outputs(self, files, folder, names, file_names);

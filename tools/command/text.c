@@ -119,11 +119,20 @@ const char *path_in(pool *memory, const char *folder, const char *name)
     return text(memory, "%s%s%s", folder, folder[length - 1] == '/' ? "" : "/", name);
 }
 
-const char *with_extension(pool *memory, const char *path, const char *extension)
+static int stem_length(const char *path)
 {
     const char *dot = strrchr(path, '.');
-    size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
-    return text(memory, "%.*s.%s", (int)stem, path, extension);
+    return (int)(dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path));
+}
+
+const char *with_extension(pool *memory, const char *path, const char *extension)
+{
+    return text(memory, "%.*s.%s", stem_length(path), path, extension);
+}
+
+const char *scales_file(pool *memory, const char *path)
+{
+    return text(memory, "%.*s_scale%s", stem_length(path), path, path + stem_length(path));
 }
 
 bool exists(const char *path)

@@ -56,6 +56,8 @@ const char *plural(size_t count);
 /* `name` itself if it is absolute. */
 const char *path_in(pool *memory, const char *folder, const char *name);
 const char *with_extension(pool *memory, const char *path, const char *extension);
+/* Where the scales of a block-scaled tensor lie: x_scale.npy beside x.npy. */
+const char *scales_file(pool *memory, const char *path);
 bool exists(const char *path);
 /* Whether both paths lead to one existing file. */
 bool same_file(const char *a, const char *b);

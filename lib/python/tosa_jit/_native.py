@@ -74,6 +74,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tj_graph_free": (None, _pointer),
     "tj_graph_count": (_size, _pointer, c.c_int),
     "tj_graph_tensor": (TensorInfo, _pointer, c.c_int, _size),
+    "tj_graph_set_input_shape": (_status, _pointer, _size, _pointer, _pointer),
     "tj_compile": (_status, _pointer, _pointer, _pointer, _pointer),
     "tj_program_free": (None, _pointer),
     "tj_program_count": (_size, _pointer, c.c_int),
