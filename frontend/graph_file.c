@@ -1,5 +1,7 @@
 #include "frontend/graph_file.h"
 #include "frontend/decode.h"
+#include "frontend/foreign.h"
+#include "frontend/mlir/mlir.h"
 #include <string.h>
 
 /* The root's offset, then the optional identifier. */
@@ -45,20 +47,23 @@ static tj_status read_json(const char *text, size_t size, tj_graph *graph, tj_di
     return status;
 }
 
-static tj_status read_any(const char *bytes, size_t size, tj_graph *graph, tj_diag *diag)
+static tj_status read_any(const char *bytes, size_t size, const char *path, tj_graph *graph, tj_diag *diag)
 {
     if (size == 0)
         return tj_cannot_run(diag, "not a TOSA graph: the file is empty");
+    TJ_TRY(tj_refuse_foreign(bytes, size, path, diag));
     if (is_flatbuffer(bytes, size))
         return read_flatbuffer(bytes, size, graph, diag);
+    if (tj_mlir_is_likely(bytes, size))
+        return tj_mlir_read(bytes, size, graph, diag);
     if (tj_json_is_likely(bytes, size))
         return read_json(bytes, size, graph, diag);
-    return tj_cannot_run(diag, "not a TOSA graph: expected a .tosa flatbuffer or its JSON");
+    return tj_cannot_run(diag, "not a TOSA graph: expected a .tosa flatbuffer, its JSON, or MLIR text");
 }
 
-tj_status tj_read_graph(const char *bytes, size_t size, tj_graph *graph, tj_diag *diag)
+tj_status tj_read_graph(const char *bytes, size_t size, const char *path, tj_graph *graph, tj_diag *diag)
 {
-    TJ_TRY(read_any(bytes, size, graph, diag));
+    TJ_TRY(read_any(bytes, size, path, graph, diag));
     /* To the caller, a block-scaled tensor is two buffers. */
     tj_list_scales(graph, &graph->main->inputs, &graph->main->input_count);
     tj_list_scales(graph, &graph->main->outputs, &graph->main->output_count);

@@ -76,7 +76,7 @@ typedef struct tj_attrs {
     size_t custom_size;
 
     /* The older, laxer rule applies: a logical shift may count up to 31 whatever the type; POW takes any
-     * operands; SCATTER may repeat an index, and the last wins. */
+     * operands; SCATTER may repeat an index, and the last wins; SLICE's size may be -1. */
     bool lax;
 
     /* Only before the upgrade. */

@@ -17,7 +17,7 @@ static tj_status read_file(const char *path, tj_graph *graph, tj_diag *diag)
 {
     tj_file *file = graph->file = TJ_NEW(&graph->arena, tj_file, 1);
     TJ_TRY(tj_file_open(path, file, diag));
-    TJ_TRY(tj_read_graph(file->bytes, file->size, graph, diag));
+    TJ_TRY(tj_read_graph(file->bytes, file->size, path, graph, diag));
     if (!tj_graph_borrows(file->bytes, file->size))
         tj_file_close(file);
     return TJ_OK;
@@ -38,7 +38,7 @@ static tj_status read_memory(const char *bytes, size_t size, tj_graph *graph, tj
             return tj_cannot_run(diag, "out of memory");
         bytes = memcpy(copy, bytes, size);
     }
-    return tj_read_graph(bytes, size, graph, diag);
+    return tj_read_graph(bytes, size, NULL, graph, diag);
 }
 
 tj_status tj_graph_load_memory(const void *bytes, size_t size, tj_graph **graph, tj_diag *diag)

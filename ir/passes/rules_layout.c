@@ -109,6 +109,15 @@ tj_status tj_rule_reverse(tj_checker *c)
     return tj_infer(c, tj_input_shape(c, 0), "DimensionMismatch");
 }
 
+/* In MLIR a size of -1 takes the rest of its axis. */
+static tj_ints fill_to_end(tj_checker *c, const tj_shape *shape, tj_ints start, tj_ints size)
+{
+    int64_t *filled = TJ_NEW(c->arena, int64_t, size.count);
+    for (size_t axis = 0; axis < size.count; axis++)
+        filled[axis] = size.at[axis] == -1 ? shape->dims[axis] - start.at[axis] : size.at[axis];
+    return (tj_ints){filled, size.count};
+}
+
 tj_status tj_rule_slice(tj_checker *c)
 {
     tj_shape shape = *tj_input_shape(c, 0);
@@ -116,6 +125,8 @@ tj_status tj_rule_slice(tj_checker *c)
     TJ_TRY(tj_shape_input(c, 1, (size_t)shape.rank, "InputSizeStartLengthMismatch", &start));
     TJ_TRY(tj_shape_input(c, 2, (size_t)shape.rank, "InputSizeStartLengthMismatch", &size));
     TJ_TRY(tj_check_list(c, "start", start, start.count, 0, "StartSmallerZero"));
+    if (c->op->attrs.lax)
+        size = fill_to_end(c, &shape, start, size);
     TJ_TRY(tj_check_list(c, "size", size, size.count, 1, "SizeSmallerEqualZero"));
     for (int axis = 0; axis < shape.rank; axis++) {
         TJ_ERROR_IF(c, start.at[axis] + size.at[axis] > shape.dims[axis], "StartSizeOutsideBounds",

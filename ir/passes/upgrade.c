@@ -42,8 +42,9 @@ static void upgrade_attributes(tj_rewriter *u, tj_op *op)
         attrs->output_unsigned |= tj_type_defs[op->outputs[0]->type].is_unsigned;
         attrs->per_channel &= op->inputs[0]->shape.rank > 0;
         break;
-    case TJ_OP_RESHAPE: /* its operand may hold a wildcard */
-        op->inputs[1] = tj_shape_value(u, &op->outputs[0]->shape);
+    case TJ_OP_RESHAPE: /* their last operand may hold wildcards */
+    case TJ_OP_SLICE:
+        op->inputs[op->input_count - 1] = tj_shape_value(u, &op->outputs[0]->shape);
         break;
     case TJ_OP_LOGICAL_LEFT_SHIFT:
     case TJ_OP_LOGICAL_RIGHT_SHIFT:

@@ -15,10 +15,14 @@
 #define BYTES 64
 #define X86(name) _mm512_##name
 typedef __m512i native;
-#else
+#elif defined(__AVX2__)
 #define BYTES 32
 #define X86(name) _mm256_##name
 typedef __m256i native;
+#else
+#define BYTES 16
+#define X86(name) _mm_##name
+typedef __m128i native;
 #endif
 #endif
 

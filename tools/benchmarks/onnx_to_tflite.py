@@ -259,7 +259,7 @@ class Converter(Writer):
 
     def on_gemm(self, node: onnx.NodeProto) -> None:
         order = [0, 1] if attributes(node).get("transB") else [1, 0]
-        self.dense(node.input[0], node.input[1], order, node.input[2], node.output[0])
+        self.dense(node.input[0], node.input[1], order, next(iter(node.input[2:]), None), node.output[0])
 
     def on_matmul(self, node: onnx.NodeProto) -> None:
         (a, b), result = node.input, node.output[0]
@@ -319,18 +319,19 @@ class Converter(Writer):
             "CONCATENATION", inputs, self.layer_output(node.output[0], False)[0], "Concatenation", axis=axis
         )
 
-    def on_slice(self, node: onnx.NodeProto) -> None:
-        """Of a constant only, such as position embeddings."""
-        array, start, end, axis = (self.arrays[name] for name in node.input[:4])
-        self.arrays[node.output[0]] = array.take(range(start.item(), end.item()), axis.item())
+    def cut(self, source: str, axis: int, first: int, result: str) -> None:
+        shape = self.shapes[result]
+        if source in self.arrays:
+            self.arrays[result] = self.arrays[source].take(range(first, first + shape[axis]), axis)
+            return
+        x, start = self.value(source), np.zeros(len(shape), "i4")
+        start[axis] = first
+        inputs = [x, self.constant(start), self.constant(np.array(shape))]
+        self.plain[result] = self.op("SLICE", inputs, self.like(x, shape))
 
-    def on_split(self, node: onnx.NodeProto) -> None:
-        x, axis = self.value(node.input[0]), attributes(node).get("axis", 0)
-        start = np.zeros(len(self.shape(x)), "i4")
-        for name in node.output:
-            inputs = [x, self.constant(start), self.constant(np.array(self.shapes[name]))]
-            self.plain[name] = self.op("SLICE", inputs, self.like(x, self.shapes[name]))
-            start[axis] += self.shapes[name][axis]
+    def on_slice(self, node: onnx.NodeProto) -> None:
+        first, _, axis = (self.arrays[name].item() for name in node.input[1:4])
+        self.cut(node.input[0], axis, first, node.output[0])
 
 
 def convert(source: Path, inputs: list[Array], target: Path, int8_weights: bool = False) -> None:

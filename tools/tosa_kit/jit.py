@@ -86,7 +86,7 @@ def _pointers(buffers: list[Buffer]) -> Any:
 class Context:
     """A compiled graph, or the reason why there is none."""
 
-    def __init__(self, graph: Graph, options: Options, cleanup: ExitStack) -> None:
+    def __init__(self, graph: Graph, data: bytes, options: Options, cleanup: ExitStack) -> None:
         lib = _library()
         self._graph = graph
         self._diag = c.c_void_p(lib.tj_diag_new())
@@ -95,7 +95,6 @@ class Context:
         cleanup.callback(lib.tj_graph_free, loaded)
         cleanup.callback(lib.tj_program_free, program)
         cleanup.callback(lib.tj_context_free, self._context)
-        data = files.flatbuffer(graph)
         self._status = (
             lib.tj_graph_load_memory(data, c.c_size_t(len(data)), c.byref(loaded), self._diag)
             or lib.tj_compile(loaded, c.byref(options), c.byref(program), self._diag)
@@ -129,10 +128,13 @@ class Context:
 
 
 @contextmanager
-def compiled(graph: Graph, cpu: str | None = None, **options: int) -> Iterator[Context]:
-    """`options` are fields of tj_options."""
+def compiled(
+    graph: Graph, cpu: str | None = None, file: bytes | None = None, **options: int
+) -> Iterator[Context]:
+    """`options` are fields of tj_options. Given a `file` to load, `graph` supplies only inputs and outputs."""
+    data = files.flatbuffer(graph) if file is None else file
     with ExitStack() as cleanup:
-        yield Context(graph, Options(cpu=cpu.encode() if cpu else None, **options), cleanup)
+        yield Context(graph, data, Options(cpu=cpu.encode() if cpu else None, **options), cleanup)
 
 
 def run(graph: Graph, place: str = "end", **options: Any) -> Outcome:
@@ -141,3 +143,12 @@ def run(graph: Graph, place: str = "end", **options: Any) -> Outcome:
         graph, guard_pages=place != "unaligned", guard_starts=place == "start", **options
     ) as context:
         return context.run(place=place)
+
+
+def check(file: bytes) -> int:
+    """The status of loading and checking a file, without compiling it."""
+    lib, graph = _library(), c.c_void_p()
+    status = lib.tj_graph_load_memory(file, c.c_size_t(len(file)), c.byref(graph), None)
+    status = status or lib.tj_graph_check(graph, 0, None)
+    lib.tj_graph_free(graph)
+    return int(status)
