@@ -300,7 +300,10 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
     if (s->values > MAX_VALUES)
         return tj_cannot_run(diag, "the JSON has more than %d values, which is the limit", MAX_VALUES);
     const char *stop = s->out;
+    errno = 0;
     cJSON *tree = cJSON_ParseWithLengthOpts(s->out, s->size, &stop, true);
+    if (!tree && errno == ENOMEM)
+        return tj_cannot_run(diag, "out of memory");
     size_t line = 1 + count_of('\n', s->out, tree ? s->out + s->size : stop);
     if (!tree && !complete)
         return tj_cannot_run(diag, "line %zu: the JSON is cut short, or a bracket or quote is missing", line);

@@ -44,7 +44,7 @@ static table_view open_table(tj_reader *r, const tj_node *node)
     view.vtable = view.start - load(r, node, view.start, TJ_WIRE_I32);
     int size = (uint16_t)load(r, node, view.vtable, TJ_WIRE_I16);
     if (size < VTABLE_HEADER || size % SLOT_SIZE)
-        tj_reader_fail(r, node, "is not a table: the file is damaged");
+        tj_reader_fail(r, node, "a table is malformed");
     view.slot_count = tj_reader_spend(r, (size_t)size) ? (size - VTABLE_HEADER) / SLOT_SIZE : 0;
     return view;
 }

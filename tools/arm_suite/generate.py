@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import itertools
 import json
 import os
+import random
 import re
 import subprocess
 import sys
@@ -12,15 +14,17 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from semver import Version
 from tosa_tools.conformance.tosa_verif_conformance_generator import in_version
-from tosa_tools.generator import tosa_verif_build_tests
+from tosa_tools.generator import tosa_test_gen, tosa_verif_build_tests
 
 from tosa_kit import files
 
 # The generator drops float dot products of fewer than 1000 outputs.
 SMALL = ["--tensor-dim-range", "3,24", "--max-resize-output-dim", "128"]
+MIXED_PAIRS = 6
 
 
 @contextlib.contextmanager
@@ -55,8 +59,27 @@ def whole(folder: Path, version: str, jobs: int) -> None:
         )
 
 
-def _build_tests(arguments: list[str]) -> None:
-    with contextlib.redirect_stdout(io.StringIO()):
+@contextlib.contextmanager
+def _restored(items: list[Any]) -> Iterator[None]:
+    """Each run of the generator appends to lists that its class shares."""
+    before = list(items)
+    yield
+    items[:] = before
+
+
+def _build_tests(arguments: list[str], seed: str) -> None:
+    def some_pairs(types: list[Any], repeat: int) -> list[tuple[Any, ...]]:
+        """1.1 lets products mix any two of eleven float types, which would make the small suite huge."""
+        pairs = list(itertools.product(types, repeat=repeat))
+        return random.Random(seed).sample(pairs, MIXED_PAIRS)
+
+    generator = tosa_test_gen.TosaTestGen
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        mock.patch.object(tosa_test_gen, "product", some_pairs),
+        _restored(generator.TYPE_CONV_V110),
+        _restored(generator.TYPE_MATMUL_T),
+    ):
         if tosa_verif_build_tests.main(arguments):
             raise RuntimeError(f"tosa_verif_build_tests failed on {arguments}")
 
@@ -85,8 +108,22 @@ def small(folder: Path, version: str, jobs: int, seed: int) -> None:
         }
         (work / "selection.json").write_text(json.dumps(selection))
         common = ["--tosa-version", version, "--seed", str(seed), "-o", str(work / "cases"), *SMALL]
-        common += ["--test-selection-config", str(work / "selection.json"), "--test-type", "both"]
-        list(pool.map(_build_tests, (common + _arguments(name, entry) for name, entry in config.items())))
+        common += ["--test-selection-config", str(work / "selection.json")]
+        runs = [
+            pool.submit(_build_tests, common + arguments, f"{seed} {name}")
+            for name, entry in config.items()
+            for arguments in _runs(name, _arguments(name, entry))
+        ]
+        for run in runs:
+            run.result()
+
+
+def _runs(operator: str, arguments: list[str]) -> list[list[str]]:
+    if operator != "slice":
+        return [[*arguments, "--test-type", "both"]]
+    # The generator can fail on an invalid SLICE of a block-scaled type.
+    plain = [word for word in arguments if not word.startswith("bs32")]
+    return [[*arguments, "--test-type", "positive"], [*plain, "--test-type", "negative"]]
 
 
 def _arguments(operator: str, entry: dict[str, Any]) -> list[str]:
