@@ -25,7 +25,7 @@ void tj_pack(tj_type type, const unsigned char *buffer, size_t count, unsigned c
 {
     unsigned bits = (unsigned)tj_packed_bits(type), pending = 0, held = 0;
     for (size_t i = 0; i < count; i++) {
-        pending |= (buffer[i] & ((1U << bits) - 1)) << held;
+        pending |= (buffer[i] & ~(UINT8_MAX << bits % 8)) << held;
         held += bits;
         if (held >= 8) {
             *packed++ = (unsigned char)pending;

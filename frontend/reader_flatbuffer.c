@@ -15,7 +15,7 @@ static bool inside(tj_reader *r, const tj_node *node, int64_t start, int64_t siz
 {
     if (start < 0 || size > (int64_t)r->file.size - start)
         tj_reader_fail(r, node, "points outside the file, which is cut short or damaged");
-    return !r->failed;
+    return r->file.at && !r->failed;
 }
 
 static int64_t load(tj_reader *r, const tj_node *node, int64_t start, tj_wire wire)

@@ -24,7 +24,8 @@ bool job_has_open_shapes(const job *self)
 static bool parse_shape(const char *at, tj_shape *shape)
 {
     for (shape->rank = 0; *at; shape->rank++) {
-        if (shape->rank == TJ_MAX_RANK || (shape->rank && !strchr("x,", *at++)) || *at < '0' || *at > '9')
+        at += shape->rank && strchr("x,", *at);
+        if (shape->rank == TJ_MAX_RANK || *at < '0' || *at > '9')
             return false;
         char *end = NULL;
         shape->dims[shape->rank] = strtoll(at, &end, 10);
