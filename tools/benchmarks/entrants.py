@@ -82,17 +82,11 @@ class Peer(Entrant):
 
     def __init__(self, peer: str, model: Path, threads: int) -> None:
         inputs = model.parent / f"{model.suffix[1:]}-inputs.npz"
+        expected = model.parent / "expected.npy"
+        if peer == "iree":  # it runs the TOSA graph, where the others run what that was exported from
+            expected = model.parent.parent / "expected-0.npy"
         self.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-B",
-                "-m",
-                "benchmarks.worker",
-                peer,
-                model.resolve(),
-                inputs.resolve(),
-                str(threads),
-            ],
+            [sys.executable, "-B", "-m", "benchmarks.worker", peer, model, inputs, expected, str(threads)],
             cwd=TOOLS,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

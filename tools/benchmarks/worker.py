@@ -1,4 +1,4 @@
-"""One peer running one model, in a process of its own: python -m benchmarks.worker PEER MODEL INPUTS THREADS
+"""One peer running one model, in a process of its own: python -m benchmarks.worker PEER MODEL INPUTS EXPECTED THREADS
 
 Prints a line of JSON when the first run is done. Then each line read is a number of seconds to keep running, and is
 answered with the times of those runs. Inputs are bound beforehand and outputs left in place, so that the timed call
@@ -121,7 +121,7 @@ def correlation(outputs: list[Array], expected: Array) -> float:
     return float(np.corrcoef(output.ravel(), expected.ravel())[0, 1])
 
 
-def main(peer: str, model: Path, inputs: Path, threads: int) -> None:
+def main(peer: str, model: Path, inputs: Path, expected: Path, threads: int) -> None:
     python_mb, arrays = memory_mb("VmRSS"), list(np.load(inputs).values())
     load = RUNTIMES[peer]()
     start = time.perf_counter()
@@ -129,7 +129,7 @@ def main(peer: str, model: Path, inputs: Path, threads: int) -> None:
     run()
     first = {"first_ms": (time.perf_counter() - start) * 1e3, "peak_mb": memory_mb("VmHWM") - python_mb}
     print(
-        json.dumps(first | {"correlation": correlation(fetch(), np.load(model.parent / "expected.npy"))}),
+        json.dumps(first | {"correlation": correlation(fetch(), np.load(expected))}),
         flush=True,
     )
     for line in sys.stdin:
@@ -137,4 +137,4 @@ def main(peer: str, model: Path, inputs: Path, threads: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), Path(sys.argv[4]), int(sys.argv[5]))
