@@ -1,4 +1,5 @@
 #include "frontend/packing.h"
+#include <assert.h>
 
 int tj_packed_bits(tj_type type)
 {
@@ -24,8 +25,9 @@ void tj_unpack(tj_type type, const unsigned char *packed, size_t count, unsigned
 void tj_pack(tj_type type, const unsigned char *buffer, size_t count, unsigned char *packed)
 {
     unsigned bits = (unsigned)tj_packed_bits(type), pending = 0, held = 0;
+    assert(bits < 8);
     for (size_t i = 0; i < count; i++) {
-        pending |= (buffer[i] & ~(UINT8_MAX << bits % 8)) << held;
+        pending |= (buffer[i] & ((1U << bits) - 1)) << held;
         held += bits;
         if (held >= 8) {
             *packed++ = (unsigned char)pending;
