@@ -35,7 +35,7 @@ target_link_libraries(tj_llvm_shared INTERFACE ${llvm_shared})
 
 add_library(tj_llvm INTERFACE)
 if(TJ_STATIC_LLVM AND llvm_static)
-    target_link_libraries(tj_llvm INTERFACE ${llvm_static} ${llvm_system})
+    target_link_libraries(tj_llvm INTERFACE ${llvm_static} ${llvm_system} ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
     target_link_options(tj_llvm INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 else()
     target_link_libraries(tj_llvm INTERFACE tj_llvm_shared)

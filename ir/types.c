@@ -190,6 +190,14 @@ int64_t tj_shape_count(const tj_shape *shape)
     return count;
 }
 
+int64_t tj_shape_step(const tj_shape *shape, int axis)
+{
+    int64_t step = 1;
+    for (int i = axis + 1; i < shape->rank; i++)
+        step *= shape->dims[i];
+    return step;
+}
+
 bool tj_shape_equal(const tj_shape *a, const tj_shape *b)
 {
     return a->rank == b->rank && memcmp(a->dims, b->dims, sizeof a->dims[0] * (size_t)a->rank) == 0;

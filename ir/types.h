@@ -40,6 +40,8 @@ uint64_t tj_float_encode(tj_type type, double value);
 
 /* The number of elements; -1 if a dimension is negative or the product overflows. */
 int64_t tj_shape_count(const tj_shape *shape);
+/* The product of the dimensions after `axis`: how far a flat index moves for one step along it. */
+int64_t tj_shape_step(const tj_shape *shape, int axis);
 bool tj_shape_equal(const tj_shape *a, const tj_shape *b);
 /* Such as "[1, 7, 2]". */
 const char *tj_shape_text(tj_arena *arena, const tj_shape *shape);

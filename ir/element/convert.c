@@ -1,0 +1,133 @@
+/* Conversions between element types. Narrow floats are packed and unpacked with integer operations, so
+ * generated code needs no library for them. */
+#include "ir/element/element.h"
+#include <math.h>
+
+enum { FRACTION_BITS = 23, BIAS = 127, INFINITY_BITS = 0x7f800000 };
+
+/* How a narrow float's magnitude bits relate to those of an FP32. */
+typedef struct format {
+    int dropped;           /* fraction bits that it lacks */
+    int64_t rebias;        /* the difference between the exponent fields, in place */
+    int64_t sign, normal;  /* its sign bit, and the code of its least normal value */
+    int64_t overflow, nan; /* its codes for those */
+} format;
+
+static format format_of(tj_type type)
+{
+    const tj_type_def *def = &tj_type_defs[type];
+    int bias = (1 << (def->exponent_bits - 1)) - 1;
+    return (format){FRACTION_BITS - def->fraction_bits,
+                    (int64_t)(BIAS - bias) << FRACTION_BITS,
+                    INT64_C(1) << (def->exponent_bits + def->fraction_bits),
+                    INT64_C(1) << def->fraction_bits,
+                    (int64_t)tj_float_encode(type, INFINITY),
+                    (int64_t)tj_float_encode(type, NAN)};
+}
+
+tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type)
+{
+    if (tj_bits(type) <= tj_bits(a->type))
+        return x_convert(x, a, type);
+    return x_and_k(x, x_convert(x, a, type), (INT64_C(1) << tj_bits(a->type)) - 1);
+}
+
+static tj_node *unpack(tj_expr *x, tj_node *stored, tj_type type)
+{
+    format f = format_of(type);
+    tj_node *bits = x_convert(x, stored, TJ_INT32), *code = x_and_k(x, bits, f.sign - 1);
+    tj_node *moved = x_shl_k(x, code, f.dropped), *magnitude = x_add_k(x, moved, f.rebias);
+    tj_node *subnormal = x_mul(x, x_convert(x, code, TJ_FP32), x_real(x, tj_float_decode(type, 1)));
+    magnitude = x_select(x, x_lt_k(x, code, f.normal), x_bitcast(x, subnormal, TJ_INT32), magnitude);
+    if (tj_type_defs[type].specials != TJ_SPECIALS_NONE)
+        magnitude = x_select(x, x_lt_k(x, code, f.overflow), magnitude, x_or_k(x, moved, INFINITY_BITS));
+    tj_node *sign = x_and_k(x, x_shl_k(x, bits, 32 - tj_bits(type)), INT32_MIN);
+    return x_bitcast(x, x_or(x, magnitude, sign), TJ_FP32);
+}
+
+/* Shifts right, rounding to nearest even. */
+static tj_node *drop_bits(tj_expr *x, tj_node *bits, int count)
+{
+    tj_node *odd = x_and_k(x, x_shr_k(x, bits, count), 1);
+    return x_shr_k(x, x_add(x, x_add_k(x, bits, (INT64_C(1) << (count - 1)) - 1), odd), count);
+}
+
+static tj_node *pack(tj_expr *x, tj_node *value, tj_type type)
+{
+    format f = format_of(type);
+    tj_node *bits = x_bitcast(x, value, TJ_INT32), *magnitude = x_and_k(x, bits, INT32_MAX);
+    tj_node *code = drop_bits(x, x_sub_k(x, magnitude, f.rebias), f.dropped);
+    /* Adding a number whose last place is the least subnormal does the rounding for those. */
+    tj_node *unit = x_real(x, ldexp(tj_float_decode(type, 1), FRACTION_BITS));
+    tj_node *sum = x_add(x, x_bitcast(x, magnitude, TJ_FP32), unit);
+    tj_node *subnormal = x_sub(x, x_bitcast(x, sum, TJ_INT32), x_bitcast(x, unit, TJ_INT32));
+    code = x_select(x, x_lt_k(x, magnitude, f.rebias + (1 << FRACTION_BITS)), subnormal,
+                    x_min_k(x, code, f.overflow));
+    if (f.nan != f.overflow)
+        code = x_select(x, x_le_k(x, magnitude, INFINITY_BITS), code, x_int(x, TJ_INT32, f.nan));
+    tj_node *sign = x_and_k(x, x_shr_k(x, bits, 32 - tj_bits(type)), f.sign);
+    return x_convert(x, x_or(x, code, sign), tj_stored_type(type));
+}
+
+tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
+{
+    if (type == TJ_BOOL)
+        return stored->prim == TJ_PRIM_CONVERT && stored->operands[0]->type == TJ_BOOL
+                   ? stored->operands[0]
+                   : x_not(x, x_eq_k(x, stored, 0));
+    if (!tj_type_is_float(type) || tj_is_real(type))
+        return stored;
+    if (type == TJ_BF16)
+        return x_bitcast(x, x_shl_k(x, x_convert(x, stored, TJ_INT32), 16), TJ_FP32);
+    if (x->plan->machine.half && (type == TJ_FP16 || type == TJ_FP8E5M2)) {
+        tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), 16 - tj_bits(type));
+        return x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half);
+    }
+    return unpack(x, stored, type);
+}
+
+tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
+{
+    if (!tj_type_is_float(type) || tj_is_real(type))
+        return x_convert(x, value, tj_stored_type(type));
+    if (type == TJ_BF16) {
+        tj_node *rounded = drop_bits(x, x_bitcast(x, value, TJ_INT32), 16);
+        return x_convert(
+            x, x_select(x, tj_is_nan(x, value), x_int(x, TJ_INT32, format_of(type).nan), rounded), TJ_INT16);
+    }
+    if (x->plan->machine.half && type == TJ_FP16)
+        return x_unary(x, TJ_PRIM_TO_HALF, TJ_INT16, value);
+    return pack(x, value, type);
+}
+
+static tj_node *float_to_integer(tj_expr *x, tj_node *a, tj_type to)
+{
+    tj_require(x, x_not(x, tj_is_nan(x, a)), "CastNaN", "{0} has no integer value", a, NULL);
+    double top = (double)tj_type_max(to);
+    tj_node *whole = x_convert(x, tj_round_even(x, tj_limit(x, a, -top - 1, top)), TJ_INT32);
+    if (to != TJ_INT32)
+        return x_convert(x, whole, to);
+    /* INT32_MAX is no float: the limit above was 2^31. */
+    return x_select(x, x_lt(x, a, x_real(x, top)), whole, x_int(x, to, INT32_MAX));
+}
+
+static tj_node *integer_to_float(tj_expr *x, tj_node *a, tj_type to)
+{
+    if (to == TJ_BF16 && a->type == TJ_INT32) {
+        /* Rounding to FP32 and again to bf16 could break a tie wrongly. Folding the low byte into one
+         * sticky bit makes the first step exact. */
+        tj_node *sticky = x_and_k(x, x_or(x, a, x_add_k(x, x_and_k(x, a, 0xff), 0xff)), ~0xff);
+        a = x_select(x, x_between(x, a, -(1 << 24), 1 << 24), a, sticky);
+    }
+    return tj_encode(x, x_convert(x, a, TJ_FP32), to);
+}
+
+tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to)
+{
+    tj_node *a = tj_decode(x, stored, from);
+    if (to == TJ_BOOL)
+        return tj_encode(x, x_not(x, x_eq_k(x, a, 0)), to);
+    if (tj_type_is_float(from) == tj_type_is_float(to))
+        return tj_encode(x, a, to);
+    return tj_type_is_float(from) ? float_to_integer(x, a, to) : integer_to_float(x, a, to);
+}

@@ -1,0 +1,66 @@
+/* What each operator does to one element, written once as an expression. Unless a comment says otherwise,
+ * nodes go in and come out as their tensors store them (tj_stored_type). */
+#ifndef TJ_IR_ELEMENT_ELEMENT_H
+#define TJ_IR_ELEMENT_ELEMENT_H
+
+#include "ir/kernel/expr.h"
+
+/* The result of the elementwise operator x->op, given one node for each input. Not for TABLE. */
+tj_node *tj_element(tj_expr *x, tj_node *const *inputs);
+/* TABLE's result; `table` is dense. */
+tj_node *tj_table(tj_expr *x, tj_node *input, const tj_view *table);
+
+/* ---- Types (convert.c) ---- */
+
+/* To and from the form that arithmetic works on: FP32 for every float, BOOL for bools. */
+tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type);
+tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type);
+tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to);
+/* An integer's bits as an unsigned number in the wider `type`. */
+tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type);
+
+/* ---- Integers (integer.c, rescale.c) ---- */
+
+/* ADD or SUB, required to fit the operands' type. */
+tj_node *tj_checked(tj_expr *x, tj_prim prim, tj_node *a, tj_node *b);
+/* `a`, required to fit `type` and converted to it. */
+tj_node *tj_narrow(tj_expr *x, tj_node *a, tj_type type);
+/* `a`, clamped to `type` and converted to it. */
+tj_node *tj_saturate(tj_expr *x, tj_node *a, tj_type type);
+/* A zero point as an INT32, with the rule that only int8 may have one. */
+tj_node *tj_zero_point(tj_expr *x, tj_node *stored, const tj_tensor *tensor);
+tj_node *tj_integer_element(tj_expr *x, tj_node *const *inputs);
+
+/* The specification's apply_scale_32 without its checks, plus `offset`; all are INT32. With
+ * `negatives_matter` false, a result below `offset` need only be no greater than it. */
+typedef struct tj_scale {
+    tj_node *multiplier, *shift, *offset;
+    bool double_round, negatives_matter;
+} tj_scale;
+
+tj_node *tj_scale32(tj_expr *x, tj_node *value, tj_scale scale);
+tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs);
+
+/* ---- FP32 (math.c) ---- */
+
+tj_node *tj_is_nan(tj_expr *x, tj_node *a);
+tj_node *tj_abs(tj_expr *x, tj_node *a);
+tj_node *tj_negate(tj_expr *x, tj_node *a);
+/* A NaN stays one. */
+tj_node *tj_limit(tj_expr *x, tj_node *a, double low, double high);
+tj_node *tj_round_even(tj_expr *x, tj_node *a);
+tj_node *tj_floor(tj_expr *x, tj_node *a);
+tj_node *tj_exp(tj_expr *x, tj_node *a);
+tj_node *tj_log(tj_expr *x, tj_node *a);
+/* For a >= 0; and as C's pow for any operands. */
+tj_node *tj_pow(tj_expr *x, tj_node *a, tj_node *b);
+tj_node *tj_pow_any(tj_expr *x, tj_node *a, tj_node *b);
+tj_node *tj_sigmoid(tj_expr *x, tj_node *a);
+tj_node *tj_tanh(tj_expr *x, tj_node *a);
+tj_node *tj_erf(tj_expr *x, tj_node *a);
+tj_node *tj_sine(tj_expr *x, tj_node *a, bool cosine);
+
+/* The primitive for a maximum or minimum of `type` under an operator's NaN mode. */
+tj_prim tj_extreme(bool greatest, tj_type type, tj_nan_mode mode);
+
+#endif

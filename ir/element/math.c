@@ -1,0 +1,192 @@
+/* FP32 functions as straight-line code. The polynomials are minimax fits on the intervals named beside them,
+ * each within a third of a unit in the last place before rounding. */
+#include "ir/element/element.h"
+#include <math.h>
+
+/* Adding this leaves a small number's nearest integer in the low bits. */
+static const double rounder = 0x1.8p23;
+/* ln 2 in two parts, the first short enough that its multiples are exact. */
+static const double ln2_high = 0x1.62e4p-1, ln2_low = M_LN2 - 0x1.62e4p-1;
+
+static tj_node *bits_of(tj_expr *x, tj_node *a)
+{
+    return x_bitcast(x, a, TJ_INT32);
+}
+
+static tj_node *from_bits(tj_expr *x, tj_node *bits)
+{
+    return x_bitcast(x, bits, TJ_FP32);
+}
+
+/* a * factor + b */
+static tj_node *scale_add(tj_expr *x, tj_node *a, double factor, tj_node *b)
+{
+    return x_mul_add(x, a, x_real(x, factor), b);
+}
+
+/* Coefficients run from the highest power down. */
+static tj_node *horner(tj_expr *x, tj_node *a, const double *coefficients, size_t count)
+{
+    tj_node *sum = x_real(x, coefficients[0]);
+    for (size_t i = 1; i < count; i++)
+        sum = x_mul_add(x, sum, a, x_real(x, coefficients[i]));
+    return sum;
+}
+#define POLYNOMIAL(x, a, coefficients) horner(x, a, coefficients, TJ_COUNT(coefficients))
+
+/* Flips the sign of `a` where the INT32 `sign` is negative. */
+static tj_node *flip(tj_expr *x, tj_node *a, tj_node *sign)
+{
+    return from_bits(x, x_xor(x, bits_of(x, a), x_and_k(x, sign, INT32_MIN)));
+}
+
+tj_node *tj_is_nan(tj_expr *x, tj_node *a)
+{
+    return x_not(x, x_eq(x, a, a));
+}
+
+tj_node *tj_abs(tj_expr *x, tj_node *a)
+{
+    return from_bits(x, x_and_k(x, bits_of(x, a), INT32_MAX));
+}
+
+tj_node *tj_negate(tj_expr *x, tj_node *a)
+{
+    return flip(x, a, x_int(x, TJ_INT32, -1));
+}
+
+tj_node *tj_limit(tj_expr *x, tj_node *a, double low, double high)
+{
+    if (low > -INFINITY)
+        a = x_select(x, x_lt(x, a, x_real(x, low)), x_real(x, low), a);
+    return high < INFINITY ? x_select(x, x_lt(x, x_real(x, high), a), x_real(x, high), a) : a;
+}
+
+tj_node *tj_round_even(tj_expr *x, tj_node *a)
+{
+    tj_node *size = tj_abs(x, a), *whole = x_real(x, 0x1p23);
+    tj_node *rounded = flip(x, x_sub(x, x_add(x, size, whole), whole), bits_of(x, a));
+    return x_select(x, x_lt(x, size, whole), rounded, a);
+}
+
+tj_node *tj_floor(tj_expr *x, tj_node *a)
+{
+    tj_node *near = tj_round_even(x, a);
+    return x_select(x, x_lt(x, a, near), x_sub_k(x, near, 1), near);
+}
+
+/* e^a = fraction * 2^exponent, for |a| below a few hundred. */
+static tj_node *exp_fraction(tj_expr *x, tj_node *a, tj_node **exponent)
+{
+    static const double series[] = {
+        0.00138152226, 0.00836874865, 0.0416683822, 0.166665204, 0.499999935, 1, 1};
+    tj_node *shifted = scale_add(x, a, M_LOG2E, x_real(x, rounder)),
+            *n = x_sub(x, shifted, x_real(x, rounder));
+    *exponent = x_sub(x, bits_of(x, shifted), bits_of(x, x_real(x, rounder)));
+    tj_node *rest = scale_add(x, n, -ln2_low, scale_add(x, n, -ln2_high, a)); /* |rest| <= ln 2 / 2 */
+    return POLYNOMIAL(x, rest, series);
+}
+
+/* 2^exponent, for -126 to 127; and 0 for -127. */
+static tj_node *two_to(tj_expr *x, tj_node *exponent)
+{
+    return from_bits(x, x_shl_k(x, x_add_k(x, exponent, 127), 23));
+}
+
+tj_node *tj_exp(tj_expr *x, tj_node *a)
+{
+    /* Two factors reach from the subnormals to overflow. At the low limit both are 0, which spares
+     * masked softmax rows the CPU's slow handling of underflow. */
+    tj_node *exponent, *fraction = exp_fraction(x, tj_limit(x, a, -176, 89), &exponent);
+    tj_node *half = x_shr_k(x, exponent, 1);
+    return x_mul(x, x_mul(x, fraction, two_to(x, half)), two_to(x, x_sub(x, exponent, half)));
+}
+
+tj_node *tj_log(tj_expr *x, tj_node *a)
+{
+    /* (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2) */
+    static const double series[] = {0.0873672553, -0.143096276, 0.149182644, -0.165702627,
+                                    0.199620244,  -0.25001763,  0.333339514, -0.499999916};
+    tj_node *subnormal = x_lt(x, a, x_real(x, 0x1p-126));
+    tj_node *bits = bits_of(x, x_select(x, subnormal, x_mul(x, a, x_real(x, 0x1p23)), a));
+    tj_node *exponent = x_shr_k(x, x_sub(x, bits, bits_of(x, x_real(x, M_SQRT1_2))), 23);
+    tj_node *f = x_sub_k(x, from_bits(x, x_sub(x, bits, x_shl_k(x, exponent, 23))), 1);
+    tj_node *n = x_convert(x, x_select(x, subnormal, x_sub_k(x, exponent, 23), exponent), TJ_FP32);
+    tj_node *small = scale_add(x, n, ln2_low, x_mul_add(x, x_mul(x, f, f), POLYNOMIAL(x, f, series), f));
+    tj_node *result = x_select(x, x_lt(x, a, x_real(x, INFINITY)), scale_add(x, n, ln2_high, small), a);
+    tj_node *not_positive = x_select(x, x_eq_k(x, a, 0), x_real(x, -INFINITY), x_real(x, NAN));
+    return x_select(x, x_le_k(x, a, 0), not_positive, result);
+}
+
+tj_node *tj_pow(tj_expr *x, tj_node *a, tj_node *b)
+{
+    return tj_exp(x, x_mul(x, b, tj_log(x, a)));
+}
+
+tj_node *tj_pow_any(tj_expr *x, tj_node *a, tj_node *b)
+{
+    tj_node *size = tj_abs(x, a), *half = x_mul(x, b, x_real(x, 0.5));
+    tj_node *whole = x_eq(x, tj_round_even(x, b), b);
+    tj_node *odd = x_and(x, whole, x_not(x, x_eq(x, tj_round_even(x, half), half)));
+    tj_node *one = x_or(x, x_or(x, x_eq_k(x, b, 0), x_eq_k(x, a, 1)), x_and(x, whole, x_eq_k(x, size, 1)));
+    tj_node *result = x_select(x, one, x_real(x, 1), tj_pow(x, size, b));
+    result = x_select(x, odd, flip(x, result, bits_of(x, a)), result);
+    tj_node *negative = x_and(x, x_lt_k(x, a, 0), x_lt(x, size, x_real(x, INFINITY)));
+    return x_select(x, x_and(x, negative, x_not(x, whole)), x_real(x, NAN), result);
+}
+
+tj_node *tj_sigmoid(tj_expr *x, tj_node *a)
+{
+    /* e^-|a| cannot overflow, so the smallest results are as accurate as any. */
+    tj_node *small = tj_exp(x, tj_negate(x, tj_abs(x, a)));
+    return x_div(x, x_select(x, x_lt_k(x, a, 0), small, x_real(x, 1)), x_add_k(x, small, 1));
+}
+
+tj_node *tj_tanh(tj_expr *x, tj_node *a)
+{
+    /* tanh(a) / a as a ratio of polynomials in a^2, up to 9; beyond that it rounds to 1. */
+    static const double above[] = {1.34200038e-08, 2.06613926e-05, 0.00349900393, 0.133839869, 1};
+    static const double below[] = {7.80480343e-07, 0.000329105125, 0.0258902362, 0.467173084, 1};
+    tj_node *size = tj_abs(x, a), *square = x_mul(x, a, a);
+    tj_node *ratio = x_div(x, x_mul(x, size, POLYNOMIAL(x, square, above)), POLYNOMIAL(x, square, below));
+    tj_node *result = x_select(x, x_ge_k(x, size, 9), x_real(x, 1), tj_limit(x, ratio, -INFINITY, 1));
+    return flip(x, result, bits_of(x, a));
+}
+
+tj_node *tj_erf(tj_expr *x, tj_node *a)
+{
+    /* erf(a) / a - 1 in a^2, up to 0.93; then log2(1 - erf(a)), up to 4; and 2^f for |f| <= 1/2. */
+    static const double near[] = {-0.000595376569, 0.00498594645, -0.0267617251,
+                                  0.112816827,     -0.376124811,  0.128379148};
+    static const double far[] = {0.000231793414, -0.00391794217, 0.0302868882,   -0.146456645,
+                                 -0.923005451,   -1.62479385,    -0.000761458862};
+    static const double power[] = {0.00132651715, 0.00967152639, 0.0555073282, 0.240222419, 0.693146978, 1};
+    tj_node *size = tj_limit(x, tj_abs(x, a), -INFINITY, 4);
+    tj_node *small = x_mul_add(x, size, POLYNOMIAL(x, x_mul(x, size, size), near), size);
+    tj_node *log2 = POLYNOMIAL(x, size, far), *shifted = x_add(x, log2, x_real(x, rounder));
+    tj_node *fraction = POLYNOMIAL(x, x_sub(x, log2, x_sub(x, shifted, x_real(x, rounder))), power);
+    tj_node *rest = from_bits(x, x_add(x, bits_of(x, fraction), x_shl_k(x, bits_of(x, shifted), 23)));
+    return flip(x, x_select(x, x_lt(x, x_real(x, 0.925), size), x_sub(x, x_real(x, 1), rest), small),
+                bits_of(x, a));
+}
+
+tj_node *tj_sine(tj_expr *x, tj_node *a, bool cosine)
+{
+    /* (sin(r) - r) / r^3 in r^2, up to a little past pi / 2; and pi in parts whose multiples are exact. */
+    static const double series[] = {2.60402359e-06, -0.000198088474, 0.00833305655, -0.166666592};
+    static const double pi[] = {0x1.92p1, 0x1.fb4p-11, M_PI - 0x1.92p1 - 0x1.fb4p-11};
+    /* cos(a) = -(-1)^n sin(|a| - (n + 1/2) pi), and sin(|a|) = (-1)^n sin(|a| - n pi). */
+    tj_node *rest = tj_abs(x, a), *phase = x_real(x, cosine ? 0.5 : 0);
+    tj_node *shifted = x_add(x, scale_add(x, rest, M_1_PI, tj_negate(x, phase)), x_real(x, rounder));
+    tj_node *turns = x_add(x, x_sub(x, shifted, x_real(x, rounder)), phase);
+    for (size_t i = 0; i < TJ_COUNT(pi); i++)
+        rest = scale_add(x, turns, -pi[i], rest);
+    /* Huge inputs leave nonsense, which the specification allows so long as it is a number. */
+    rest =
+        x_select(x, x_lt(x, tj_abs(x, a), x_real(x, 0x1p23)), tj_limit(x, rest, -1.58, 1.58), x_sub(x, a, a));
+    tj_node *square = x_mul(x, rest, rest);
+    tj_node *result = x_mul_add(x, x_mul(x, rest, square), POLYNOMIAL(x, square, series), rest);
+    tj_node *sign =
+        x_xor(x, x_shl_k(x, bits_of(x, shifted), 31), cosine ? x_int(x, TJ_INT32, -1) : bits_of(x, a));
+    return flip(x, tj_limit(x, result, -1, 1), sign);
+}

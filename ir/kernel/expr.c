@@ -1,0 +1,220 @@
+#include "ir/kernel/expr.h"
+#include <assert.h>
+
+static const tj_layout one_element = {0};
+
+static bool is_arithmetic(const tj_node *node)
+{
+    return node->prim >= TJ_PRIM_ADD;
+}
+
+static tj_node *find_or_add(tj_expr *x, const tj_node *like)
+{
+    void **slot = tj_map_slot(&x->plan->arena, &x->kernel->known, like, offsetof(tj_node, range));
+    if (!*slot) {
+        *slot = tj_arena_copy(&x->plan->arena, like, sizeof *like);
+        x->kernel->size += like->prim != TJ_PRIM_CONST;
+    }
+    return *slot;
+}
+
+/* The domain that all operands share, plain numbers aside; NULL if there is none. */
+static const tj_layout *common_domain(const tj_node *node)
+{
+    const tj_layout *domain = &one_element;
+    for (int i = 0; i < tj_operand_count(node); i++) {
+        const tj_layout *own = node->operands[i]->domain;
+        if (!own || (own != &one_element && domain != &one_element && own != domain))
+            return NULL;
+        domain = own == &one_element ? domain : own;
+    }
+    return domain;
+}
+
+static tj_node *evaluate_now(tj_expr *x, const tj_node *node)
+{
+    const tj_scalar *values[TJ_MAX_OPERANDS] = {0};
+    for (int i = 0; i < tj_operand_count(node); i++)
+        values[i] = &node->operands[i]->value;
+    tj_scalar result;
+    tj_evaluate(node, values, &result, 1);
+    return x_const(x, node->type, result);
+}
+
+/* Whether `node` is something that varies at run time plus a constant. */
+static bool adds_constant(const tj_node *node)
+{
+    return node->prim == TJ_PRIM_ADD && !node->domain && node->operands[1]->domain;
+}
+
+/* Whether that constant can be moved into the constant `other`, exactly and at no cost. */
+static bool can_move_constant(const tj_node *sum, const tj_node *other)
+{
+    return adds_constant(sum) &&
+           common_domain(&(tj_node){.operands = {sum->operands[1], (tj_node *)other}}) &&
+           tj_never_wraps(TJ_PRIM_ADD, sum->operands[0], sum->operands[1]);
+}
+
+/* (a + k) * b + c = a * b + (k * b + c): a bias costs nothing ahead of a rescale. */
+static tj_node *simplify_mul_high(tj_expr *x, tj_node *sum, tj_node *b, tj_node *c)
+{
+    if (!can_move_constant(sum, b) || !can_move_constant(sum, c))
+        return NULL;
+    tj_node *moved = x_mul(x, x_convert(x, sum->operands[1], TJ_INT64), x_convert(x, b, TJ_INT64));
+    return x_mul_high(x, sum->operands[0], b, x_add(x, c, moved));
+}
+
+static tj_node *simplify_sum(tj_expr *x, tj_node *a, tj_node *b)
+{
+    if (tj_is_const(b, 0))
+        return a;
+    if (a->domain && !b->domain)
+        return x_add(x, b, a);
+    if (adds_constant(a) && common_domain(&(tj_node){.operands = {a->operands[1], b}}))
+        return x_add(x, a->operands[0], x_add(x, a->operands[1], b));
+    return NULL;
+}
+
+static tj_node *simplify_convert(tj_expr *x, tj_node *a, tj_type type)
+{
+    if (a->type == type)
+        return a;
+    tj_node *source = a->operands[0];
+    bool lossless = a->prim == TJ_PRIM_CONVERT && !tj_is_real(a->type) && !tj_is_real(source->type) &&
+                    tj_range_within(source->range, tj_type_range(a->type));
+    return lossless ? x_convert(x, source, type) : NULL;
+}
+
+/* A simpler node for one whose operands are integers or bools, or NULL. */
+static tj_node *simplify_integer(tj_expr *x, const tj_node *node)
+{
+    tj_node *a = node->operands[0], *b = node->operands[1];
+    int64_t ones = tj_wrap(a->type, -1);
+    switch (node->prim) {
+    case TJ_PRIM_ADD:
+        return simplify_sum(x, a, b);
+    case TJ_PRIM_SUB:
+        if (b->domain && !a->domain && b->range.low > tj_type_min(b->type))
+            return x_add(x, a, x_sub(x, x_int(x, b->type, 0), b));
+        return tj_is_const(b, 0) ? a : NULL;
+    case TJ_PRIM_MUL:
+        return tj_is_const(b, 1) ? a : NULL;
+    case TJ_PRIM_MIN:
+        return a->range.high <= b->range.low ? a : b->range.high <= a->range.low ? b : NULL;
+    case TJ_PRIM_MAX:
+        return a->range.low >= b->range.high ? a : b->range.low >= a->range.high ? b : NULL;
+    case TJ_PRIM_AND:
+        return tj_is_const(b, ones) ? a : tj_is_const(a, ones) ? b : NULL;
+    case TJ_PRIM_OR:
+        return tj_is_const(b, 0) || tj_is_const(a, ones)   ? a
+               : tj_is_const(a, 0) || tj_is_const(b, ones) ? b
+                                                           : NULL;
+    case TJ_PRIM_XOR:
+    case TJ_PRIM_SHL:
+    case TJ_PRIM_SHR:
+    case TJ_PRIM_SHR_ZERO:
+        return tj_is_const(b, 0) ? a : NULL;
+    case TJ_PRIM_MUL_HIGH:
+        return simplify_mul_high(x, a, b, node->operands[2]);
+    default:
+        return NULL;
+    }
+}
+
+static tj_node *simplify(tj_expr *x, const tj_node *node)
+{
+    tj_node *a = node->operands[0], *b = node->operands[1], *c = node->operands[2];
+    if (node->domain == &one_element)
+        return evaluate_now(x, node);
+    if (!tj_is_real(node->type) && node->range.low == node->range.high)
+        return x_int(x, node->type, node->range.low);
+    switch (node->prim) {
+    case TJ_PRIM_SELECT:
+        return tj_is_const(a, 1) || b == c ? b : tj_is_const(a, 0) ? c : NULL;
+    case TJ_PRIM_CONVERT:
+        return simplify_convert(x, a, node->type);
+    case TJ_PRIM_BITCAST:
+        return a->prim == TJ_PRIM_BITCAST ? a->operands[0] : NULL;
+    default:
+        return tj_is_real(a->type) ? NULL : simplify_integer(x, node);
+    }
+}
+
+tj_node *tj_node_make(tj_expr *x, tj_node like)
+{
+    like.domain = like.prim == TJ_PRIM_CONST ? &one_element : like.domain;
+    if (is_arithmetic(&like))
+        like.domain = common_domain(&like);
+    /* Folding waits until a constant meets something that is not, so only the last step is stored. */
+    for (int i = 0; i < tj_operand_count(&like) && !like.domain; i++)
+        like.operands[i] = tj_fold(x, like.operands[i]);
+    if (!is_arithmetic(&like))
+        return find_or_add(x, &like);
+    like.domain = common_domain(&like);
+    like.range = tj_node_range(&like);
+    tj_node *simpler = simplify(x, &like);
+    assert(!simpler || simpler->type == like.type);
+    return simpler ? simpler : find_or_add(x, &like);
+}
+
+tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout)
+{
+    if (!tj_is_real(buffer->type) && buffer->range.low == buffer->range.high)
+        return x_int(x, buffer->type, buffer->range.low);
+    tj_node load = {TJ_PRIM_LOAD, buffer->type, .buffer = buffer, .range = buffer->range};
+    load.layout = tj_intern(x->plan, layout);
+    if (!buffer->data)
+        return find_or_add(x, &load);
+    if (tj_layout_is_uniform(layout)) {
+        tj_scalar value;
+        tj_to_scalars(buffer->type, (const char *)buffer->data + layout->offset * tj_type_size(buffer->type),
+                      &value, 1);
+        /* A number cannot keep the bits of a NaN, which data layout operators must. */
+        if (!tj_is_real(buffer->type) || value.f == value.f)
+            return x_const(x, buffer->type, value);
+    }
+    /* A sliding window reads elements many times over; folding it would multiply them. */
+    tj_layout distinct = tj_layout_squeeze(layout), domain = tj_layout_renumber(layout);
+    if (tj_layout_count(&distinct) <= buffer->count)
+        load.domain = tj_intern(x->plan, &domain);
+    return find_or_add(x, &load);
+}
+
+tj_node *tj_lookup(tj_expr *x, tj_buffer *buffer, const tj_layout *layout, tj_type type, tj_node *offset)
+{
+    tj_range range = type == buffer->type ? buffer->range : tj_type_range(type);
+    return tj_node_make(x, (tj_node){TJ_PRIM_LOOKUP,
+                                     type,
+                                     {offset},
+                                     .buffer = buffer,
+                                     .layout = tj_intern(x->plan, layout),
+                                     .range = range});
+}
+
+static void add_check(tj_expr *x, tj_check check)
+{
+    tj_kernel *kernel = x->kernel;
+    check.holds = tj_fold(x, check.holds);
+    if (tj_is_const(check.holds, 1))
+        return;
+    for (size_t i = 0; i < TJ_COUNT(check.values); i++)
+        check.values[i] = check.values[i] ? tj_fold(x, check.values[i]) : x_int(x, TJ_INT64, 0);
+    check.op = x->op;
+    check.shape = x->shape;
+    check.element = tj_intern(x->plan, &x->order);
+    if (kernel->check_count) {
+        const tj_check *last = &kernel->checks[kernel->check_count - 1];
+        check.rank = last->rank + (last->op != x->op);
+    }
+    TJ_PUSH(&x->plan->arena, kernel->checks, kernel->check_count, check);
+}
+
+void tj_require(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a, tj_node *b)
+{
+    add_check(x, (tj_check){holds, {a, b}, .status = TJ_UNPREDICTABLE, .rule = rule, .text = text});
+}
+
+void tj_insist(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a)
+{
+    add_check(x, (tj_check){holds, {a}, .status = TJ_ERROR, .rule = rule, .text = text});
+}

@@ -1,0 +1,95 @@
+/* Computes a constant expression into a buffer of its own, a chunk of elements at a time. */
+#include "ir/kernel/expr.h"
+#include <string.h>
+
+enum { CHUNK = 256 };
+
+typedef struct term {
+    const tj_node *node;
+    const char *dense; /* a load's elements */
+    const tj_scalar *operands[TJ_MAX_OPERANDS];
+    tj_scalar values[CHUNK];
+} term;
+
+typedef struct folder {
+    tj_arena arena;
+    tj_map seen;
+    term **terms; /* operands first */
+    size_t count;
+    bool out_of_memory;
+} folder;
+
+static const char *dense_elements(folder *f, const tj_node *load)
+{
+    tj_layout distinct = tj_layout_squeeze(load->layout);
+    size_t size = tj_type_size(load->type);
+    if (tj_layout_is_dense(&distinct))
+        return (const char *)load->buffer->data + distinct.offset * size;
+    char *dense = tj_arena_try(&f->arena, (size_t)tj_layout_count(&distinct) * size);
+    if (dense)
+        tj_layout_gather(dense, load->buffer->data, &distinct, size);
+    f->out_of_memory |= !dense;
+    return dense;
+}
+
+static term *add_term(folder *f, const tj_node *node)
+{
+    node = node->folded ? node->folded : node;
+    void **slot = tj_map_slot(&f->arena, &f->seen, &node, sizeof node);
+    if (*slot)
+        return *slot;
+    term *t = *slot = TJ_NEW(&f->arena, term, 1);
+    t->node = node;
+    for (int i = 0; i < tj_operand_count(node); i++)
+        t->operands[i] = add_term(f, node->operands[i])->values;
+    if (node->prim == TJ_PRIM_LOAD)
+        t->dense = dense_elements(f, node);
+    for (int i = 0; node->prim == TJ_PRIM_CONST && i < CHUNK; i++)
+        t->values[i] = node->value;
+    TJ_PUSH(&f->arena, f->terms, f->count, t);
+    return t;
+}
+
+static void compute(const folder *f, const term *root, char *data, int64_t count)
+{
+    for (int64_t done = 0; done < count; done += CHUNK) {
+        size_t n = (size_t)tj_min(count - done, CHUNK);
+        for (size_t i = 0; i < f->count; i++) {
+            term *t = f->terms[i];
+            if (t->dense)
+                tj_to_scalars(t->node->type, t->dense + done * tj_type_size(t->node->type), t->values, n);
+            else if (t->node->prim != TJ_PRIM_CONST)
+                tj_evaluate(t->node, t->operands, t->values, n);
+        }
+        tj_from_scalars(root->node->type, data + done * tj_type_size(root->node->type), root->values, n);
+    }
+}
+
+static tj_node *fold(tj_expr *x, tj_node *node, folder *f)
+{
+    tj_layout distinct = tj_layout_squeeze(node->domain);
+    int64_t count = tj_layout_count(&distinct);
+    const term *root = add_term(f, node);
+    char *data = tj_plan_memory(x->plan, node->type, count);
+    if (!data || f->out_of_memory)
+        return node;
+    compute(f, root, data, count);
+    tj_buffer *buffer = tj_constant(x->plan, node->type, count, data, "folded");
+    if (!tj_is_real(node->type))
+        buffer->range = (tj_range){tj_max(buffer->range.low, node->range.low),
+                                   tj_min(buffer->range.high, node->range.high)};
+    return tj_load(x, buffer, node->domain);
+}
+
+tj_node *tj_fold(tj_expr *x, tj_node *node)
+{
+    if (!node->domain || node->prim == TJ_PRIM_CONST || node->prim == TJ_PRIM_LOAD)
+        return node;
+    if (!node->folded) {
+        folder f = {0};
+        tj_node *folded = fold(x, node, &f);
+        node->folded = folded == node ? NULL : folded;
+        tj_arena_free(&f.arena);
+    }
+    return node->folded ? node->folded : node;
+}

@@ -1,0 +1,119 @@
+/* The operators that are contractions: CONV2D, CONV3D, MATMUL and TRANSPOSE_CONV2D. */
+#include "ir/lower/sliding.h"
+
+void tj_lower_convolution(tj_lowering *l, const tj_op *op)
+{
+    const tj_shape *weights = &op->inputs[1]->shape;
+    tj_check_zero_points(l, op);
+    tj_job job = {tj_view_of(l, op->inputs[0]), tj_view_of(l, op->inputs[1]),
+                  tj_window_of(op, weights->dims + 1), 1, weights->dims[0]};
+    tj_finish_sums(l, tj_contract(l, &job));
+}
+
+void tj_lower_matmul(tj_lowering *l, const tj_op *op)
+{
+    const int64_t *a = op->inputs[0]->shape.dims, columns = op->inputs[1]->shape.dims[2];
+    tj_check_zero_points(l, op);
+    tj_job job = {tj_view_of(l, op->inputs[0]),
+                  tj_view_of(l, op->inputs[1]),
+                  {a[0], a[2], 1, {{a[1], a[1], 1, 1, 1}}},
+                  a[0],
+                  columns,
+                  true};
+    /* Exporters TILE one matrix of weights over the batch. */
+    tj_layout batches = tj_layout_axis(&job.weights.layout, &op->inputs[1]->shape, 0);
+    if (tj_layout_is_uniform(&batches)) {
+        tj_layout first = tj_layout_line(a[2] * columns, 1);
+        job.weights = tj_reorder(l, job.weights, &first);
+        job.batches = 1;
+        job.images_are_batches = false;
+    }
+    tj_layout by_column = tj_layout_line(job.batches, a[2] * columns);
+    tj_layout_push(&by_column, columns, 1);
+    tj_layout_push(&by_column, a[2], columns);
+    job.weights = tj_reorder(l, job.weights, &by_column);
+    tj_finish_sums(l, tj_contract(l, &job));
+}
+
+/* Along one axis of a transposed convolution, output q * stride + phase takes the kernel's elements phase,
+ * phase + stride, ...: an ordinary convolution. Phases with equally many taps form one class. */
+typedef struct phases {
+    int64_t first, count, taps;
+} phases;
+
+static phases phase_class(int64_t kernel, int64_t stride, int longer)
+{
+    int64_t long_ones = kernel % stride;
+    return longer ? (phases){0, long_ones, kernel / stride + 1}
+                  : (phases){long_ones, kernel < stride ? 0 : stride - long_ones, kernel / stride};
+}
+
+/* Computes one class of phases for each axis into `canvas`, which is [N, height, width, OC]. */
+static void convolve_phases(tj_lowering *l, const tj_op *op, const phases *p, tj_view canvas,
+                            const int64_t *to)
+{
+    const int64_t *in = op->inputs[0]->shape.dims, *kernel = op->inputs[1]->shape.dims,
+                  *stride = op->attrs.stride.at;
+    int64_t from[4];
+    tj_view weights = tj_strided(l, tj_view_of(l, op->inputs[1]), &op->inputs[1]->shape, from);
+    tj_job job = {tj_view_of(l, op->inputs[0]),
+                  {weights.buffer, {weights.layout.offset}},
+                  {in[0], in[3], 2},
+                  p[0].count * p[1].count,
+                  kernel[0]};
+    tj_layout *source = &job.weights.layout, *target = &canvas.layout;
+    for (int i = 0; i < 2; i++) {
+        job.window.axes[i] =
+            (tj_slide_axis){in[1 + i], in[1 + i] + p[i].taps - 1, p[i].taps, 1, 1, p[i].taps - 1};
+        source->offset += (p[i].first + (p[i].taps - 1) * stride[i]) * from[1 + i];
+        target->offset += p[i].first * to[1 + i];
+        tj_layout_push(source, p[i].count, from[1 + i]);
+        tj_layout_push(target, p[i].count, to[1 + i]);
+    }
+    tj_layout_push(source, kernel[0], from[0]);
+    tj_layout_push(target, in[0], to[0]);
+    for (int i = 0; i < 2; i++) {
+        tj_layout_push(source, p[i].taps, -stride[i] * from[1 + i]);
+        tj_layout_push(target, job.window.axes[i].outputs, stride[i] * to[1 + i]);
+    }
+    tj_layout_push(source, in[3], from[3]);
+    tj_layout_push(target, kernel[0], 1);
+
+    tj_view sums = tj_contract(l, &job);
+    tj_expr x = tj_join(l, &sums, 1, target);
+    tj_node *sum = tj_read(&x, sums);
+    sum = tj_is_real(sum->type) ? sum : tj_narrow(&x, sum, canvas.buffer->type);
+    tj_write(&x, canvas, sum);
+    canvas.buffer->range = tj_range_union(canvas.buffer->range, sum->range);
+}
+
+void tj_lower_transposed_convolution(tj_lowering *l, const tj_op *op)
+{
+    const tj_tensor *output = op->outputs[0];
+    const int64_t *kernel = op->inputs[1]->shape.dims + 1, *stride = op->attrs.stride.at,
+                  *pad = op->attrs.pad.at;
+    tj_check_zero_points(l, op);
+    /* The canvas holds the output and also what negative pads crop from it. */
+    tj_shape shape = output->shape;
+    int64_t crop[4] = {0}, strides[4];
+    bool gaps = false;
+    for (int i = 0; i < 2; i++) {
+        crop[1 + i] = tj_max(-pad[2 * i], 0);
+        shape.dims[1 + i] += crop[1 + i] + tj_max(-pad[2 * i + 1], 0);
+        gaps |= stride[i] > kernel[i] || pad[2 * i] > 0 || pad[2 * i + 1] > 0;
+    }
+    tj_view canvas = tj_blank(l, tj_type_is_float(output->type) ? TJ_FP32 : output->type,
+                              tj_shape_count(&shape), output->name);
+    if (gaps)
+        tj_copy(l, canvas, tj_uniform(l->plan, canvas.buffer->type, (tj_scalar){0}, canvas.buffer->count));
+    canvas = tj_strided(l, canvas, &shape, strides);
+    canvas.layout = (tj_layout){tj_max(pad[0], 0) * strides[1] + tj_max(pad[2], 0) * strides[2]};
+    canvas.buffer->range = (tj_range){0, 0};
+    for (int i = 0; i < 4; i++) {
+        phases classes[] = {phase_class(kernel[0], stride[0], i / 2),
+                            phase_class(kernel[1], stride[1], i % 2)};
+        if (classes[0].count && classes[1].count)
+            convolve_phases(l, op, classes, canvas, strides);
+    }
+    tj_finish_sums(l, (tj_view){canvas.buffer, tj_layout_inside(&output->shape, &shape, crop)});
+}

@@ -1,0 +1,91 @@
+/* Elementwise operators. */
+#include "ir/lower/lower.h"
+
+enum { MAX_INPUTS = 5, MAX_DEFERRED = 3, MAX_OPERANDS = MAX_INPUTS * MAX_INPUTS * MAX_DEFERRED };
+
+/* The views that an operator reads, those of its deferred inputs included, in the order that it reads them.
+ */
+typedef struct operands {
+    tj_view *views;
+    size_t count, next;
+    tj_view table; /* TABLE's, which is neither deferred nor given deferred inputs */
+} operands;
+
+static size_t element_inputs(const tj_op *op)
+{
+    return op->code == TJ_OP_TABLE ? 1 : op->input_count;
+}
+
+static void collect(tj_lowering *l, const tj_op *op, operands *list)
+{
+    for (size_t i = 0; i < element_inputs(op); i++) {
+        const tj_op *deferred = l->values[op->inputs[i]->id].deferred;
+        if (deferred)
+            collect(l, deferred, list);
+        else
+            list->views[list->count++] = tj_broadcast(l, op->inputs[i], &op->outputs[0]->shape);
+    }
+}
+
+static tj_node *compute(tj_lowering *l, tj_expr *x, const tj_op *op, operands *list)
+{
+    tj_node *inputs[MAX_INPUTS] = {0};
+    for (size_t i = 0; i < element_inputs(op); i++) {
+        const tj_op *deferred = l->values[op->inputs[i]->id].deferred;
+        inputs[i] = deferred ? compute(l, x, deferred, list) : tj_read(x, list->views[list->next++]);
+    }
+    tj_enter(x, op);
+    return op->code == TJ_OP_TABLE ? tj_table(x, inputs[0], &list->table) : tj_element(x, inputs);
+}
+
+/* The one input that is not a constant, or NULL. */
+static const tj_tensor *varying_input(const tj_lowering *l, const tj_op *op)
+{
+    const tj_tensor *found = NULL;
+    for (size_t i = 0; i < op->input_count; i++) {
+        const tj_binding *value = &l->values[op->inputs[i]->id];
+        if (op->inputs[i]->data || (!value->deferred && value->view.buffer->data))
+            continue;
+        if (found)
+            return NULL;
+        found = op->inputs[i];
+    }
+    return found;
+}
+
+/* An operator that widens is better computed by its reader than by its input's producer: then the narrow
+ * tensor is the one in memory. The RESCALEs ahead of a quantised ADD are the usual case. */
+static bool defer(tj_lowering *l, const tj_op *op)
+{
+    const tj_tensor *input = varying_input(l, op), *output = op->outputs[0];
+    tj_binding *value = &l->values[output->id];
+    if (l->plan->options.no_fusion || !input || value->uses != 1 || !value->reader ||
+        op->code == TJ_OP_TABLE || !tj_is_elementwise(value->reader) || value->reader->code == TJ_OP_TABLE ||
+        !tj_shape_equal(&value->reader->outputs[0]->shape, &output->shape) ||
+        tj_count(input) != tj_count(output))
+        return false;
+    const tj_binding *source = &l->values[input->id];
+    value->depth = source->deferred ? source->depth + 1 : 1;
+    if (tj_type_size(output->type) + (source->deferred != NULL) <= tj_type_size(input->type) ||
+        value->depth > MAX_DEFERRED)
+        return false;
+    value->deferred = op;
+    return true;
+}
+
+void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
+{
+    if (defer(l, op))
+        return;
+    tj_view views[MAX_OPERANDS];
+    operands list = {views};
+    if (op->code == TJ_OP_TABLE)
+        list.table = tj_dense(l, tj_view_of(l, op->inputs[1]));
+    collect(l, op, &list);
+    /* A table must be whole before any of it is read. */
+    bool late_table = list.table.buffer && !list.table.buffer->data;
+    l->op = NULL; /* compute() enters the operators, deferred ones first */
+    tj_expr x = late_table ? tj_begin(l, tj_count(op->outputs[0])) : tj_join(l, views, list.count, NULL);
+    tj_node *result = compute(l, &x, op, &list);
+    tj_define(l, op->outputs[0], tj_yield(&x, result));
+}

@@ -1,0 +1,104 @@
+/* Converts and pads operands. The kernel that produces one usually does both as it stores. */
+#include "ir/lower/lower.h"
+
+static bool has_zero_point(const tj_form *form)
+{
+    const tj_tensor *zp = form->zero_point;
+    return zp && zp->type == TJ_INT8 && (!zp->data || tj_entry(zp, 0) != 0);
+}
+
+bool tj_form_changes(const tj_form *form)
+{
+    return form->to != tj_stored_type(form->from) || has_zero_point(form) || form->bias;
+}
+
+/* Joins a kernel and converts there. */
+static tj_node *convert(tj_lowering *l, tj_expr *x, tj_view view, const tj_form *form,
+                        const tj_layout *target)
+{
+    tj_view operands[2] = {view};
+    if (has_zero_point(form))
+        operands[1] = tj_broadcast(l, form->zero_point, &(tj_shape){1, {tj_layout_count(&view.layout)}});
+    *x = tj_join(l, operands, 1 + has_zero_point(form), target);
+    tj_node *value = tj_read(x, view);
+    if (!tj_form_changes(form))
+        return value;
+    value = x_convert(x, tj_decode(x, value, form->from), form->to);
+    if (has_zero_point(form))
+        value = x_sub(x, value, x_convert(x, tj_read(x, operands[1]), form->to));
+    return form->bias ? x_sub_k(x, value, form->bias) : value;
+}
+
+tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form)
+{
+    if (!tj_form_changes(form))
+        return view;
+    tj_expr x;
+    tj_node *value = convert(l, &x, view, form, NULL);
+    return tj_yield(&x, value);
+}
+
+static tj_view padded_constant(tj_lowering *l, tj_view view, const tj_form *form, const tj_layout *box,
+                               int64_t count)
+{
+    size_t size = tj_type_size(form->to);
+    view = tj_dense(l, view);
+    char *data = view.buffer->data ? tj_plan_memory(l->plan, form->to, count + form->slack) : NULL;
+    for (int64_t i = 0; data && form->fill.i && i < count; i++)
+        tj_from_scalars(form->to, data + i * size, &form->fill, 1);
+    if (data)
+        tj_layout_scatter(data, (const char *)view.buffer->data + view.layout.offset * size, box, size);
+    return (tj_view){tj_constant(l->plan, form->to, count + form->slack, data, view.buffer->name),
+                     tj_layout_line(count, 1)};
+}
+
+/* Lets later readers of `source` use the copy that its kernel now stores as well. */
+static void offer_twin(tj_lowering *l, tj_view source, tj_view copy, const tj_form *form)
+{
+    bool known_bias = !has_zero_point(form) || form->zero_point->data;
+    bool same_kind = !tj_type_is_float(form->from) || !tj_form_changes(form);
+    tj_layout back = tj_layout_inverse(&source.layout);
+    tj_twin twin = {{copy.buffer, tj_layout_compose(&copy.layout, &back)}, form->bias};
+    if (source.buffer->writer != copy.buffer->writer || !known_bias || !same_kind || form->to == TJ_FP64 ||
+        !tj_layout_valid(&twin.view.layout))
+        return;
+    twin.bias += has_zero_point(form) ? tj_entry(form->zero_point, 0) : 0;
+    source.buffer->twin = tj_arena_copy(&l->plan->arena, &twin, sizeof twin);
+}
+
+tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_border *border)
+{
+    int64_t count = tj_shape_count(&border->whole);
+    tj_layout box = tj_layout_inside(&border->box, &border->whole, border->start);
+    bool constant = view.buffer->data && (!has_zero_point(form) || form->zero_point->data);
+    if (constant)
+        return padded_constant(l, tj_converted(l, view, form), form, &box, count);
+
+    tj_view target = {
+        tj_buffer_new(l->plan, TJ_SPACE_WORKING, form->to, count + form->slack, view.buffer->name), box};
+    tj_expr x;
+    tj_node *value = convert(l, &x, view, form, &box);
+    tj_store *store = tj_write(&x, target, value);
+    if (count > tj_layout_count(&box)) {
+        tj_border *own = tj_arena_copy(&l->plan->arena, border, sizeof *border);
+        own->fill = form->fill;
+        store->border = own;
+    }
+    if (!tj_is_real(form->to))
+        target.buffer->range = store->border
+                                   ? tj_range_union(value->range, (tj_range){form->fill.i, form->fill.i})
+                                   : value->range;
+    offer_twin(l, view, target, form);
+    return (tj_view){target.buffer, tj_layout_line(count, 1)};
+}
+
+void tj_check_zero_points(tj_lowering *l, const tj_op *op)
+{
+    for (size_t i = op->input_count - 2; i < op->input_count; i++) {
+        if (op->inputs[i]->data)
+            continue;
+        tj_expr x = tj_begin(l, 1);
+        x.shape = NULL;
+        tj_zero_point(&x, tj_read(&x, tj_view_of(l, op->inputs[i])), op->inputs[i]);
+    }
+}

@@ -1,0 +1,150 @@
+/* The arithmetic of dot products: the narrowest operands that give exact sums, and the bias after them. */
+#include "ir/lower/sliding.h"
+
+/* The operands of every convolution and of MATMUL end with the two zero points. */
+static const tj_tensor *zero_point_of(const tj_op *op, size_t factor)
+{
+    return op->inputs[op->input_count - 2 + factor];
+}
+
+static tj_range zero_point_range(const tj_tensor *zero_point)
+{
+    if (zero_point->type == TJ_INT8 && !zero_point->data)
+        return tj_type_range(TJ_INT8);
+    int64_t value = zero_point->type == TJ_INT8 ? tj_entry(zero_point, 0) : 0;
+    return (tj_range){value, value};
+}
+
+/* The range of elements less their zero point, and of padding. */
+static tj_range centred(tj_range elements, tj_range zero_point)
+{
+    return (tj_range){tj_min(elements.low - zero_point.high, 0), tj_max(elements.high - zero_point.low, 0)};
+}
+
+/* The sums of a column's positive and negative weights. */
+typedef struct column {
+    int64_t positive, negative;
+} column;
+
+static column sum_column(const int8_t *weights, int64_t depth, int zero_point)
+{
+    enum { BLOCK = 64 }; /* a fixed count, so that the C compiler vectorises it */
+    int64_t sum = 0, magnitude = 0, k = 0;
+    for (; k + BLOCK <= depth; k += BLOCK) {
+        int16_t block_sum = 0, block_magnitude = 0;
+        for (int i = 0; i < BLOCK; i++) {
+            int16_t weight = (int16_t)(weights[k + i] - zero_point);
+            block_sum += weight;
+            block_magnitude += weight < 0 ? -weight : weight;
+        }
+        sum += block_sum;
+        magnitude += block_magnitude;
+    }
+    for (; k < depth; k++) {
+        sum += weights[k] - zero_point;
+        magnitude += tj_max(weights[k] - zero_point, zero_point - weights[k]);
+    }
+    return (column){(sum + magnitude) / 2, (sum - magnitude) / 2};
+}
+
+/* For inputs whose range includes 0. */
+static tj_range column_range(column c, tj_range inputs)
+{
+    return (tj_range){inputs.low * c.positive + inputs.high * c.negative,
+                      inputs.high * c.positive + inputs.low * c.negative};
+}
+
+/* Bounds the sums by the weights themselves. For bytes, the zero point is multiplied out instead of being
+ * subtracted: inputs are taken as `offset` more than they are, and each column is corrected for that. */
+static void study_weights(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, tj_range inputs,
+                          int64_t offset)
+{
+    weights = tj_dense(l, weights);
+    int64_t columns = tj_layout_count(&weights.layout) / depth;
+    int zero_point = (int)zero_point_range(p->weights.zero_point).low;
+    uint32_t *corrections = tj_plan_memory(l->plan, TJ_INT32, columns);
+    if (!corrections || !weights.buffer->data)
+        return;
+    const int8_t *data = (const int8_t *)weights.buffer->data + weights.layout.offset;
+    tj_range shifted = {tj_min(inputs.low + offset, 0), tj_max(inputs.high + offset, 0)};
+    p->raw = p->sums = (tj_range){0, 0};
+    for (int64_t i = 0; i < columns; i++) {
+        column c = sum_column(data + i * depth, depth, zero_point);
+        p->sums = tj_range_union(p->sums, column_range(c, inputs));
+        p->raw = tj_range_union(p->raw, column_range(c, shifted));
+        corrections[i] = (uint32_t)(-offset * (c.positive + c.negative));
+    }
+    p->correction = tj_whole(tj_constant(l->plan, TJ_INT32, columns, corrections, "correction"));
+}
+
+static void use_bytes(const tj_machine *machine, tj_product *p, int64_t offset)
+{
+    bool mixed = machine->byte_dot == TJ_BYTE_DOT_MIXED;
+    p->operand = mixed ? TJ_UINT8 : TJ_INT8;
+    p->group = 4;
+    p->input = (tj_form){TJ_INT8, TJ_INT8, .bias = mixed ? INT8_MIN : 0, .fill = {tj_wrap(TJ_INT8, offset)}};
+    p->weights.to = TJ_INT8;
+}
+
+static void choose_integers(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, bool bytes)
+{
+    const tj_machine *machine = &l->plan->machine;
+    tj_range input_zp = zero_point_range(p->input.zero_point),
+             weight_zp = zero_point_range(p->weights.zero_point);
+    tj_range inputs = centred(tj_view_of(l, l->op->inputs[0]).buffer->range, input_zp);
+    p->raw = p->sums =
+        tj_range_sum(tj_range_product(inputs, centred(weights.buffer->range, weight_zp)), depth);
+    bool known = weights.buffer->data && weights.buffer->type == TJ_INT8 && weight_zp.low == weight_zp.high;
+    bytes &= known && machine->byte_dot && p->input.from == TJ_INT8 && input_zp.low == input_zp.high &&
+             !weight_zp.low;
+    int64_t offset = !bytes ? 0 : input_zp.low + (machine->byte_dot == TJ_BYTE_DOT_MIXED ? 128 : 0);
+    if (known)
+        study_weights(l, p, weights, depth, inputs, offset);
+
+    /* Doubles hold every sum that TOSA allows, exactly. */
+    bool fits = tj_range_within(p->sums, tj_type_range(TJ_INT32));
+    p->operand = p->input.to = p->weights.to = fits ? TJ_INT16 : TJ_FP64;
+    p->group = fits ? 2 : 1;
+    p->sum_type = fits ? TJ_INT32 : TJ_INT64;
+    if (fits && bytes)
+        use_bytes(machine, p, offset);
+    if (!fits || !offset) {
+        p->raw = p->sums;
+        p->correction.buffer = NULL;
+    }
+    if (!tj_range_within(p->raw, tj_type_range(p->sum_type)))
+        p->raw = tj_type_range(p->sum_type);
+}
+
+tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, bool bytes)
+{
+    const tj_op *op = l->op;
+    tj_product p = {TJ_FP32, 1, .sum_type = TJ_FP32, tj_type_range(TJ_FP32), tj_type_range(TJ_FP32)};
+    p.input = (tj_form){op->inputs[0]->type, TJ_FP32, zero_point_of(op, 0)};
+    p.weights = (tj_form){op->inputs[1]->type, TJ_FP32, zero_point_of(op, 1)};
+    if (!tj_type_is_float(p.input.from))
+        choose_integers(l, &p, weights, depth, bytes);
+    return p;
+}
+
+void tj_finish_sums(tj_lowering *l, tj_view sums)
+{
+    const tj_op *op = l->op;
+    const tj_tensor *output = op->outputs[0], *bias = op->input_count > 4 ? op->inputs[2] : NULL;
+    tj_view operands[2] = {sums};
+    if (bias)
+        operands[1] = tj_broadcast(l, bias, &output->shape);
+    tj_expr x = tj_join(l, operands, bias ? 2 : 1, NULL);
+    tj_node *sum = tj_read(&x, sums);
+    tj_node *addend = bias ? tj_decode(&x, tj_read(&x, operands[1]), bias->type) : NULL;
+    if (tj_type_is_float(output->type)) {
+        sum = tj_encode(&x, addend ? x_add(&x, sum, addend) : sum, output->type);
+    } else if (output->type == TJ_INT32) {
+        sum = tj_narrow(&x, sum, TJ_INT32);
+        sum = addend ? tj_checked(&x, TJ_PRIM_ADD, sum, addend) : sum;
+    } else {
+        sum = x_convert(&x, sum, TJ_INT64);
+        sum = tj_narrow(&x, addend ? x_add(&x, sum, addend) : sum, output->type);
+    }
+    tj_define(l, output, tj_yield(&x, sum));
+}

@@ -1,0 +1,109 @@
+/* Reductions. They join maps and maps join them, which makes softmax and layer norm one kernel each. */
+#include "ir/lower/lower.h"
+
+static tj_node *along_digits(tj_expr *x, tj_prim kind, tj_prim prim, tj_node *term)
+{
+    tj_range range = prim == TJ_PRIM_ADD ? tj_range_sum(term->range, x->kernel->reduce_size) : term->range;
+    if (tj_is_real(term->type) || !tj_range_within(range, tj_type_range(term->type)))
+        range = tj_type_range(term->type);
+    return tj_node_make(x, (tj_node){kind, term->type, {term}, {.i = prim}, .range = range});
+}
+
+tj_node *tj_reduce(tj_expr *x, tj_prim prim, tj_node *term)
+{
+    return along_digits(x, TJ_PRIM_REDUCE, prim, term);
+}
+
+tj_node *tj_reduce_sum(tj_expr *x, tj_node *term)
+{
+    tj_range sums = tj_range_sum(term->range, x->kernel->reduce_size);
+    if (!tj_is_real(term->type) &&
+        (sums.low <= tj_type_min(term->type) || sums.high >= tj_type_max(term->type))) {
+        tj_node *prefix = along_digits(x, TJ_PRIM_PREFIX, TJ_PRIM_ADD, term);
+        tj_checked(x, TJ_PRIM_ADD, x_sub(x, prefix, term), term);
+    }
+    return tj_reduce(x, TJ_PRIM_ADD, term);
+}
+
+/* Makes the kernel at `x` fold the digits where `outputs` repeats, if they are one run and it can. */
+static bool claim_digits(tj_expr *x, const tj_layout *outputs, const tj_layout *positions)
+{
+    tj_kernel *kernel = x->kernel;
+    tj_layout own = tj_layout_compose(outputs, &x->order), along = tj_layout_compose(positions, &x->order);
+    if (kernel->contraction || kernel->slide_size || kernel->count != tj_layout_count(outputs) ||
+        !tj_layout_valid(&own) || !tj_layout_valid(&along))
+        return false;
+    tj_layout distinct = tj_layout_squeeze(&along);
+    int64_t size = tj_layout_count(&distinct);
+    int64_t step = tj_layout_inner(&along).stride ? 1 : tj_layout_inner(&along).size;
+    tj_layout in_order = tj_layout_along(kernel->count / size / step, size, step);
+    if (!tj_layout_equal(&along, &in_order) ||
+        (kernel->reduce_size && (kernel->reduce_size != size || kernel->reduce_step != step)))
+        return false;
+    kernel->reduce_step = step;
+    kernel->reduce_size = size;
+    return true;
+}
+
+/* The first position that holds the greatest value. */
+static tj_node *argmax(tj_expr *x, tj_node *value, const tj_layout *positions)
+{
+    const tj_op *op = x->op;
+    tj_prim prim = tj_extreme(true, op->inputs[0]->type, op->attrs.nan_mode);
+    tj_node *hit = x_eq(x, value, tj_reduce(x, prim, value)), *none = x_int(x, TJ_INT32, INT32_MAX);
+    if (tj_is_real(value->type) && prim == TJ_PRIM_MAX)
+        hit = x_or(x, hit, tj_is_nan(x, value));
+    tj_node *first = tj_reduce(x, TJ_PRIM_MIN, x_select(x, hit, tj_index(x, positions), none));
+    return x_select(x, x_eq(x, first, none), x_int(x, TJ_INT32, 0), first);
+}
+
+static tj_node *fold(tj_expr *x, tj_node *value, const tj_layout *positions)
+{
+    const tj_op *op = x->op;
+    switch (op->code) {
+    case TJ_OP_ARGMAX:
+        return argmax(x, value, positions);
+    case TJ_OP_REDUCE_SUM:
+        return tj_reduce_sum(x, value);
+    case TJ_OP_REDUCE_PRODUCT:
+        return tj_reduce(x, TJ_PRIM_MUL, value);
+    case TJ_OP_REDUCE_ALL:
+    case TJ_OP_REDUCE_ANY:
+        return tj_reduce(x, op->code == TJ_OP_REDUCE_ANY ? TJ_PRIM_MAX : TJ_PRIM_MIN,
+                         x_convert(x, value, TJ_INT8));
+    default:
+        return tj_reduce(x, tj_extreme(op->code == TJ_OP_REDUCE_MAX, op->inputs[0]->type, op->attrs.nan_mode),
+                         value);
+    }
+}
+
+void tj_lower_reduction(tj_lowering *l, const tj_op *op)
+{
+    const tj_tensor *input = op->inputs[0], *output = op->outputs[0];
+    int64_t size = input->shape.dims[op->attrs.axis],
+            inner = tj_shape_step(&input->shape, (int)op->attrs.axis);
+    int64_t outer = tj_count(output) / inner;
+    tj_view view = tj_view_of(l, input);
+    if (size == 1) {
+        tj_type type = tj_stored_type(output->type);
+        tj_define(l, output,
+                  op->code == TJ_OP_ARGMAX ? tj_uniform(l->plan, type, (tj_scalar){0}, outer * inner) : view);
+        return;
+    }
+    tj_layout positions = tj_layout_along(outer, size, inner), outputs = tj_layout_line(outer, inner);
+    tj_layout_push(&outputs, size, 0);
+    tj_layout_push(&outputs, inner, 1);
+
+    /* In the producer's kernel; else in a new one that follows memory; else in the operator's own order. */
+    l->op = NULL;
+    tj_expr x = tj_join(l, &view, 1, NULL);
+    if (!claim_digits(&x, &outputs, &positions))
+        x = tj_begin_along(l, &view, 1);
+    while (!claim_digits(&x, &outputs, &positions))
+        x = tj_begin(l, tj_count(input));
+    tj_enter(&x, op);
+    x.shape = &input->shape;
+    tj_node *result = fold(&x, tj_decode(&x, tj_read(&x, view), input->type), &positions);
+    x.order = tj_layout_compose(&outputs, &x.order);
+    tj_define(l, output, tj_yield(&x, tj_encode(&x, result, output->type)));
+}

@@ -1,0 +1,86 @@
+/* RESIZE: a map that looks its inputs up through a table for each axis. */
+#include "ir/lower/lower.h"
+
+/* One of the two neighbours along one axis. */
+typedef struct neighbour {
+    int64_t size, stride;
+    int64_t numerator, denominator, offset;
+    enum { BELOW, ABOVE, NEAREST } which;
+    bool real;
+} neighbour;
+
+/* How far past the sample below an output lies, in 1/numerator. */
+static int64_t remainder_at(const neighbour *n, int64_t position)
+{
+    int64_t remainder = (position * n->denominator + n->offset) % n->numerator;
+    return remainder < 0 ? remainder + n->numerator : remainder;
+}
+
+static tj_scalar offset_at(const void *context, int64_t position)
+{
+    const neighbour *n = context;
+    int64_t remainder = remainder_at(n, position);
+    int64_t below = (position * n->denominator + n->offset - remainder) / n->numerator;
+    bool above = n->which == NEAREST ? 2 * remainder >= n->numerator : n->which == ABOVE;
+    return (tj_scalar){.i = tj_clamp(below + above, 0, n->size - 1) * n->stride};
+}
+
+static tj_scalar weight_at(const void *context, int64_t position)
+{
+    const neighbour *n = context;
+    int64_t weight = n->which == ABOVE ? remainder_at(n, position) : n->numerator - remainder_at(n, position);
+    return n->real ? (tj_scalar){.f = (double)weight / (double)n->numerator} : (tj_scalar){.i = weight};
+}
+
+typedef struct resizer {
+    tj_lowering *l;
+    tj_expr x;
+    tj_view origin; /* of each image, over the output */
+    neighbour axes[2];
+} resizer;
+
+static tj_node *table(resizer *r, tj_type type, int axis, tj_entry_function *entry, const neighbour *n)
+{
+    return tj_read(&r->x, tj_tabulate(r->l, type, r->x.shape, 1 + axis, entry, n));
+}
+
+/* Interpolates along `axis` and those after it, `offset` having been reached by those before. */
+static tj_node *sample(resizer *r, int axis, tj_node *offset)
+{
+    tj_expr *x = &r->x;
+    bool nearest = x->op->attrs.resize_mode == TJ_RESIZE_NEAREST;
+    if (axis == 2) {
+        tj_node *stored = tj_lookup(x, r->origin.buffer, &r->origin.layout, r->origin.buffer->type, offset);
+        return nearest ? stored : tj_decode(x, stored, x->op->inputs[0]->type);
+    }
+    tj_node *sum = NULL;
+    for (int side = 0; side < 2; side++) {
+        neighbour n = r->axes[axis];
+        n.which = nearest ? NEAREST : side ? ABOVE : BELOW;
+        tj_node *value = sample(r, axis + 1, x_add(x, offset, table(r, offset->type, axis, offset_at, &n)));
+        if (nearest)
+            return value;
+        /* Along one axis even int16 stays within 27 bits. */
+        tj_type type = n.real ? TJ_FP32 : axis == 1 ? TJ_INT32 : tj_stored_type(x->op->outputs[0]->type);
+        tj_node *weight = table(r, type, axis, weight_at, &n);
+        value = x_convert(x, value, type);
+        sum = sum ? x_mul_add(x, value, weight, sum) : x_mul(x, value, weight);
+    }
+    return axis == 0 ? tj_encode(x, sum, x->op->outputs[0]->type) : sum;
+}
+
+void tj_lower_resize(tj_lowering *l, const tj_op *op)
+{
+    const tj_tensor *input = op->inputs[0], *scale = op->inputs[1], *output = op->outputs[0];
+    int64_t strides[4];
+    tj_view source = tj_strided(l, tj_view_of(l, input), &input->shape, strides);
+    resizer r = {l, tj_begin(l, tj_count(output)), {source.buffer, {source.layout.offset}}};
+    for (int i = 0; i < 4; i++)
+        tj_layout_push(&r.origin.layout, output->shape.dims[i], i == 0 || i == 3 ? strides[i] : 0);
+    for (int i = 0; i < 2; i++)
+        r.axes[i] = (neighbour){input->shape.dims[1 + i],   strides[1 + i],
+                                tj_entry(scale, 2 * i),     tj_entry(scale, 2 * i + 1),
+                                tj_entry(op->inputs[2], i), .real = tj_type_is_float(input->type)};
+    tj_node *result = sample(&r, 0, x_int(&r.x, tj_offset_type(source.buffer), 0));
+    tj_define(l, output, tj_yield(&r.x, result));
+}

@@ -1,0 +1,64 @@
+/* What convolutions, pools and matrix products share: sliding windows, and the choice of arithmetic. */
+#ifndef TJ_IR_LOWER_SLIDING_H
+#define TJ_IR_LOWER_SLIDING_H
+
+#include "ir/lower/lower.h"
+
+/* Output o with tap k reads position o * stride + k * dilation - before. */
+typedef struct tj_slide_axis {
+    int64_t inputs, outputs, taps, stride, dilation, before;
+} tj_slide_axis;
+
+/* A window over a tensor of [images, axes..., channels]. */
+typedef struct tj_window {
+    int64_t images, channels;
+    int rank;
+    tj_slide_axis axes[3];
+    bool unordered; /* taps are all alike, as in a pool, so those on padding may be left out */
+} tj_window;
+
+/* The input, padded so that every tap of every window is in it. Its channels are consecutive. */
+typedef struct tj_windows {
+    tj_view corners; /* the first tap of each window, over images and outputs */
+    tj_layout taps;
+} tj_windows;
+
+/* The window of an operator that has NHWC-like tensors, given its size along each axis. */
+tj_window tj_window_of(const tj_op *op, const int64_t *taps);
+int64_t tj_window_taps(const tj_window *window);
+tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *window, const tj_form *form);
+
+/* How an operator's inputs and weights are multiplied. */
+typedef struct tj_product {
+    tj_type operand; /* as in tj_contraction */
+    int64_t group;
+    tj_form input, weights;
+    tj_type sum_type;
+    tj_range raw, sums; /* of the sums as computed, and as they should be */
+    tj_view correction; /* a constant for each column that makes up the difference; or no buffer */
+} tj_product;
+
+/* For l->op, whose `weights` are given as columns of `depth` elements. Without `bytes`, int8 is widened. */
+tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, bool bytes);
+/* Adds the bias to `sums`, which are in the output's order, and defines l->op's output. */
+void tj_finish_sums(tj_lowering *l, tj_view sums);
+
+/* Sums over [batches, windows, columns]. `weights` are [batches, columns, taps, channels]. The batches
+ * either all read the whole input, or are its images. */
+typedef struct tj_job {
+    tj_view input, weights;
+    tj_window window;
+    int64_t batches, columns;
+    bool images_are_batches;
+} tj_job;
+
+tj_view tj_contract(tj_lowering *l, const tj_job *job);
+/* Begins the kernel for `c`, and gives its sums, corrected. */
+tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contraction *c,
+                             const tj_product *product);
+/* Sets c's tile from its other sizes. Returns the cycles that a batch with one tap should take. */
+double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even);
+/* The same sums by Winograd's method, if that is sound and should beat `direct_cycles`; else no buffer. */
+tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles);
+
+#endif

@@ -1,0 +1,227 @@
+/* DEPTHWISE_CONV2D and the pools: maps in which each output folds a window of its own channel.
+ * A small window is written out tap by tap; a large one is a reduction. */
+#include "ir/lower/sliding.h"
+#include <math.h>
+
+enum { MAX_WRITTEN_OUT = 64 };
+
+/* A kernel over [windows, taps, channels, copies], without the taps if they are written out. */
+typedef struct folding {
+    tj_expr x;
+    tj_windows windows;
+    int64_t channels, copies;
+    int64_t written; /* taps written out, or 1 */
+    int64_t reduced; /* taps reduced, or 1 */
+} folding;
+
+static folding begin_folding(tj_lowering *l, const tj_window *window, const tj_form *form, int64_t copies)
+{
+    folding f = {
+        .windows = tj_slide(l, tj_view_of(l, l->op->inputs[0]), window, form), window->channels, copies};
+    int64_t taps = tj_layout_count(&f.windows.taps), outputs = tj_count(l->op->outputs[0]),
+            pixel = f.channels * copies;
+    f.written = taps <= MAX_WRITTEN_OUT ? taps : 1;
+    f.reduced = taps / f.written;
+    f.x = tj_begin(l, outputs * f.reduced);
+    tj_kernel *kernel = f.x.kernel;
+    if (f.reduced > 1) {
+        kernel->reduce_step = pixel;
+        kernel->reduce_size = taps;
+        f.x.shape = NULL;
+    } else if (window->axes[1].taps > window->axes[1].stride && window->axes[1].outputs > 1) {
+        kernel->slide_step = pixel;
+        kernel->slide_size = window->axes[1].outputs;
+    }
+    return f;
+}
+
+/* After this the kernel's operator runs over outputs alone. */
+static void end_folding(folding *f)
+{
+    int64_t pixel = f->channels * f->copies;
+    f->x.order = tj_layout_line(f->x.kernel->count / f->reduced / pixel, pixel);
+    tj_layout_push(&f->x.order, f->reduced, 0);
+    tj_layout_push(&f->x.order, pixel, 1);
+    tj_enter(&f->x, f->x.op);
+}
+
+static tj_node *input_tap(folding *f, int64_t tap)
+{
+    tj_view view = f->windows.corners;
+    if (f->reduced > 1)
+        tj_layout_append(&view.layout, &f->windows.taps);
+    view.layout.offset += tj_layout_at(&f->windows.taps, tap);
+    tj_layout_push(&view.layout, f->channels, 1);
+    tj_layout_push(&view.layout, f->copies, 0);
+    return tj_read(&f->x, view);
+}
+
+/* `view` is dense [taps, channels, copies]. */
+static tj_node *weight_tap(folding *f, tj_view view, int64_t tap)
+{
+    int64_t run = f->channels * f->copies * f->reduced, first = view.layout.offset + tap * run;
+    view.layout = tj_layout_along(f->x.kernel->count / run, run, 1);
+    view.layout.offset = first;
+    return tj_read(&f->x, view);
+}
+
+/* Taps are grouped down a column, so that neighbouring outputs share each group. */
+static tj_node *grouped_sum(folding *f, tj_view weights, const tj_product *product, int64_t width)
+{
+    tj_expr *x = &f->x;
+    int64_t columns = f->written == width ? 1 : width, height = f->written / columns;
+    tj_node *sum = x_int(x, TJ_INT32, 0);
+    for (int64_t column = 0; column < columns; column++) {
+        for (int64_t top = 0; top < height; top += product->group) {
+            tj_node inputs = {TJ_PRIM_GROUP, TJ_INT32}, factors = inputs;
+            for (int64_t i = 0; i < tj_min(product->group, height - top); i++) {
+                inputs.operands[i] = input_tap(f, (top + i) * columns + column);
+                factors.operands[i] = weight_tap(f, weights, (top + i) * columns + column);
+            }
+            tj_node *input_group = tj_node_make(x, inputs), *factor_group = tj_node_make(x, factors);
+            sum = tj_node_make(
+                x,
+                (tj_node){TJ_PRIM_DOT, TJ_INT32, {sum, input_group, factor_group}, {.i = product->operand}});
+        }
+    }
+    /* The product has worked out a range that the primitives cannot. */
+    if (sum->prim == TJ_PRIM_DOT)
+        sum->range = product->raw;
+    return product->correction.buffer ? x_add(x, sum, weight_tap(f, product->correction, 0)) : sum;
+}
+
+static tj_node *plain_sum(folding *f, tj_view weights, tj_type type)
+{
+    tj_expr *x = &f->x;
+    tj_node *sum = NULL;
+    for (int64_t tap = 0; tap < f->written; tap++) {
+        tj_node *input = x_convert(x, input_tap(f, tap), type),
+                *weight = x_convert(x, weight_tap(f, weights, tap), type);
+        sum = sum ? x_mul_add(x, input, weight, sum) : x_mul(x, input, weight);
+    }
+    return f->reduced > 1 ? tj_reduce(x, TJ_PRIM_ADD, sum) : sum;
+}
+
+void tj_lower_depthwise(tj_lowering *l, const tj_op *op)
+{
+    const int64_t *kernel = op->inputs[1]->shape.dims;
+    int64_t taps = kernel[0] * kernel[1], columns = kernel[2] * kernel[3];
+    tj_check_zero_points(l, op);
+    tj_view weights = tj_view_of(l, op->inputs[1]);
+    tj_layout by_column = tj_layout_line(columns, 1);
+    tj_layout_push(&by_column, taps, columns);
+    tj_product product =
+        tj_choose_product(l, tj_reorder(l, weights, &by_column), taps, taps <= MAX_WRITTEN_OUT);
+    if (product.operand == TJ_FP64)
+        product.input.to = product.weights.to = TJ_INT16;
+    weights = tj_dense(l, tj_converted(l, weights, &product.weights));
+
+    tj_window window = tj_window_of(op, kernel);
+    folding f = begin_folding(l, &window, &product.input, kernel[3]);
+    f.x.kernel->macs = tj_count(op->outputs[0]) * taps;
+    f.x.kernel->mac_type = op->inputs[0]->type;
+    tj_node *sum = f.reduced == 1 && product.group > 1 ? grouped_sum(&f, weights, &product, kernel[1])
+                                                       : plain_sum(&f, weights, product.sum_type);
+    end_folding(&f);
+    tj_finish_sums(l, tj_yield(&f.x, sum));
+}
+
+/* Folds a column at a time, so that neighbouring outputs share each column. */
+static tj_node *fold_taps(folding *f, tj_prim prim, tj_type type)
+{
+    tj_expr *x = &f->x;
+    if (f->reduced > 1) {
+        tj_node *term = x_convert(x, input_tap(f, 0), type);
+        return prim == TJ_PRIM_ADD ? tj_reduce_sum(x, term) : tj_reduce(x, prim, term);
+    }
+    int64_t width = tj_layout_inner(&f->windows.taps).size;
+    tj_node *result = NULL;
+    for (int64_t left = 0; left < width; left++) {
+        tj_node *column = NULL;
+        for (int64_t tap = left; tap < f->written; tap += width) {
+            tj_node *term = x_convert(x, input_tap(f, tap), type);
+            column = column ? x_binary(x, prim, column, term) : term;
+        }
+        result = result ? x_binary(x, prim, result, column) : column;
+    }
+    return result;
+}
+
+/* How many of a window's taps are not padding. */
+static int64_t taps_inside(const tj_slide_axis *axis, int64_t output)
+{
+    int64_t first = output * axis->stride - axis->before;
+    return tj_min(first + axis->taps, axis->inputs) - tj_max(first, 0);
+}
+
+typedef struct divisor {
+    const tj_window *window;
+    enum { COUNT, MULTIPLIER, SHIFT } part;
+} divisor;
+
+static tj_scalar divisor_at(const void *context, int64_t position)
+{
+    const divisor *d = context;
+    const tj_slide_axis *axes = d->window->axes;
+    int64_t count =
+        taps_inside(&axes[0], position / axes[1].outputs) * taps_inside(&axes[1], position % axes[1].outputs);
+    if (d->part == COUNT)
+        return (tj_scalar){.f = (double)count};
+    /* The specification's reciprocal_scale. */
+    int bits = count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
+    return (tj_scalar){
+        .i = d->part == SHIFT ? 30 + bits : (int64_t)((((UINT64_C(1) << 30) + 1) << bits) / (uint64_t)count)};
+}
+
+static tj_node *read_divisor(tj_lowering *l, folding *f, divisor d)
+{
+    const int64_t *out = l->op->outputs[0]->shape.dims;
+    bool padded = false;
+    for (size_t i = 0; i < l->op->attrs.pad.count; i++)
+        padded |= l->op->attrs.pad.at[i] > 0;
+    int64_t distinct = padded ? out[1] * out[2] : 1;
+    tj_shape shape = {3, {out[0], distinct, out[1] * out[2] * out[3] / distinct}};
+    return tj_read(&f->x, tj_tabulate(l, d.part == COUNT ? TJ_FP32 : TJ_INT32, &shape, 1, divisor_at, &d));
+}
+
+static void average(tj_lowering *l, const tj_op *op, const tj_window *window)
+{
+    const tj_tensor *output = op->outputs[0], *output_zp = op->inputs[2];
+    bool real = tj_type_is_float(output->type);
+    tj_check_zero_points(l, op);
+    tj_form form = {output->type, real ? TJ_FP32 : TJ_INT16, op->inputs[1]};
+    tj_view offset = tj_broadcast(l, output_zp, &output->shape);
+    folding f = begin_folding(l, window, &form, 1);
+    tj_expr *x = &f.x;
+    tj_node *sum = fold_taps(&f, TJ_PRIM_ADD, real ? TJ_FP32 : TJ_INT32), *result;
+    end_folding(&f);
+    if (real) {
+        result = tj_encode(x, x_div(x, sum, read_divisor(l, &f, (divisor){window, COUNT})), output->type);
+    } else {
+        tj_scale scale = {read_divisor(l, &f, (divisor){window, MULTIPLIER}),
+                          read_divisor(l, &f, (divisor){window, SHIFT})};
+        scale.offset = tj_zero_point(x, tj_read(x, offset), output_zp);
+        result = tj_saturate(x, tj_scale32(x, sum, scale), output->type);
+    }
+    tj_define(l, output, tj_yield(x, result));
+}
+
+static void maximum(tj_lowering *l, const tj_op *op, const tj_window *window)
+{
+    const tj_tensor *output = op->outputs[0];
+    tj_prim prim = tj_extreme(true, output->type, op->attrs.nan_mode);
+    tj_form form = {output->type, TJ_FP32, .fill.f = prim == TJ_PRIM_MAX ? -INFINITY : NAN};
+    if (!tj_type_is_float(output->type))
+        form = (tj_form){output->type, output->type, .fill.i = tj_type_min(output->type)};
+    folding f = begin_folding(l, window, &form, 1);
+    tj_node *result = fold_taps(&f, prim, form.to);
+    end_folding(&f);
+    tj_define(l, output, tj_yield(&f.x, tj_encode(&f.x, result, output->type)));
+}
+
+void tj_lower_pool(tj_lowering *l, const tj_op *op)
+{
+    tj_window window = tj_window_of(op, op->attrs.kernel.at);
+    window.unordered = true;
+    (op->code == TJ_OP_AVG_POOL2D ? average : maximum)(l, op, &window);
+}

@@ -1,0 +1,56 @@
+#include "ir/plan/plan.h"
+#include "ir/lower/lower.h"
+
+/* Keeps every index, offset and size far from overflow. */
+static const int64_t max_tensor_bytes = INT64_C(1) << 40;
+static const double max_products = 0x1p56;
+
+static tj_status check_size(const tj_tensor *tensor, tj_diag *diag)
+{
+    int64_t count = tj_shape_count(&tensor->shape);
+    if (count < 0 || count > max_tensor_bytes / (int64_t)tj_type_size(tensor->type))
+        return tj_cannot_run(diag, "tensor %s is larger than the limit of 1 TiB", tensor->name);
+    return TJ_OK;
+}
+
+/* An upper bound on the terms that the operator's sums have between them. */
+static double products(const tj_op *op)
+{
+    bool weighted = op->attrs.stride.count && !op->attrs.kernel.count;
+    double terms = op->code == TJ_OP_MATMUL ? (double)op->inputs[0]->shape.dims[2] : 1;
+    for (size_t i = 0; i < op->attrs.kernel.count; i++)
+        terms *= (double)op->attrs.kernel.at[i];
+    return op->output_count
+               ? (double)tj_count(op->outputs[0]) * (weighted ? (double)tj_count(op->inputs[1]) : terms)
+               : 0;
+}
+
+static tj_status check_sizes(const tj_block *block, tj_diag *diag)
+{
+    for (size_t i = 0; i < block->input_count; i++)
+        TJ_TRY(check_size(block->inputs[i], diag));
+    for (size_t i = 0; i < block->op_count; i++) {
+        const tj_op *op = block->ops[i];
+        for (size_t j = 0; j < op->output_count; j++)
+            TJ_TRY(check_size(op->outputs[j], diag));
+        if (products(op) > max_products)
+            return tj_report(diag, TJ_CANNOT_RUN, &op->origin, NULL,
+                             "its sums have more than 2^56 terms in all");
+        for (size_t j = 0; j < TJ_COUNT(op->attrs.blocks) && op->attrs.blocks[j]; j++)
+            TJ_TRY(check_sizes(op->attrs.blocks[j], diag));
+    }
+    return TJ_OK;
+}
+
+tj_status tj_plan_graph(const tj_graph *graph, tj_plan *plan, tj_diag *diag)
+{
+    TJ_TRY(check_sizes(graph->main, diag));
+    for (size_t i = 0; i < graph->variable_count; i++)
+        TJ_TRY(check_size(graph->variables[i], diag));
+    tj_lower(graph, plan);
+    if (plan->out_of_memory)
+        return tj_cannot_run(diag, "there is not enough memory for the graph's constants");
+    tj_plan_finish(plan);
+    tj_plan_places(plan);
+    return TJ_OK;
+}

@@ -1,0 +1,54 @@
+/* A box is a few neighbouring elements of a kernel's index, one for each lane of a vector. Every kind of
+ * kernel cuts its index into boxes, and has its expression emitted for one of them. */
+#ifndef TJ_JIT_EMIT_BOX_H
+#define TJ_JIT_EMIT_BOX_H
+
+#include "jit/emit/emit.h"
+
+/* The digits index / step % size, of which the box covers `extent` from first + plus on. */
+typedef struct tj_axis {
+    int64_t step, size, extent;
+    LLVMValueRef first;
+    int64_t plus; /* kept apart, so that unrolled boxes visibly share their loads */
+} tj_axis;
+
+/* Axes and lanes run from the outermost to the innermost. */
+typedef struct tj_box {
+    int rank;
+    tj_axis axes[TJ_MAX_MODES];
+} tj_box;
+
+int tj_box_lanes(const tj_box *box);
+/* The kernel's index in a lane, or in a vector of lanes. */
+LLVMValueRef tj_box_index(tj_emitter *e, const tj_box *box, LLVMValueRef lane);
+
+/* These give a scalar where all lanes agree. `extra` is a further offset, or NULL. */
+LLVMValueRef tj_box_offsets(tj_emitter *e, const tj_box *box, const tj_layout *layout);
+LLVMValueRef tj_box_load(tj_emitter *e, const tj_box *box, const tj_node *node, LLVMValueRef extra);
+void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMValueRef value,
+                  LLVMValueRef extra);
+
+/* The values of a kernel's nodes in one box, each emitted when it is first wanted. */
+typedef struct tj_frame {
+    const tj_box *box;
+    LLVMValueRef *values; /* by node id */
+    LLVMValueRef fresh;   /* the lanes that no earlier box has covered, or NULL for all */
+    /* Gives the nodes that only the kernel's own loops know, and NULL for the rest. */
+    LLVMValueRef (*supply)(tj_emitter *e, struct tj_frame *frame, const tj_node *node);
+    void *owner;
+} tj_frame;
+
+tj_frame tj_frame_new(tj_emitter *e, const tj_box *box);
+LLVMValueRef tj_frame_value(tj_emitter *e, tj_frame *frame, const tj_node *node);
+void tj_frame_check(tj_emitter *e, tj_frame *frame, const tj_check *check);
+void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store);
+/* All of the kernel's checks and stores. */
+void tj_frame_finish(tj_emitter *e, tj_frame *frame);
+
+/* A map's axes, with their extents. Returns how many boxes to unroll along `*unrolled`. */
+int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled);
+bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis);
+/* The body of a map that reduces, at a box whose other axes have been placed. */
+void tj_emit_reductions(tj_emitter *e, tj_box *box);
+
+#endif

@@ -1,0 +1,100 @@
+/* Moving lanes about. */
+#include "jit/emit/emit.h"
+
+static LLVMValueRef shuffle(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, const int64_t *picks, int lanes)
+{
+    return LLVMBuildShuffleVector(e->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
+                                  v_ints(e, TJ_INT32, picks, lanes), "");
+}
+
+LLVMValueRef v_spread(tj_emitter *e, LLVMValueRef value, int lanes)
+{
+    if (v_lanes(value) == lanes)
+        return value;
+    LLVMValueRef empty = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(value), (unsigned)lanes));
+    LLVMValueRef first = LLVMBuildInsertElement(e->builder, empty, value, v_index(e, 0), "");
+    return LLVMBuildShuffleVector(e->builder, first, empty, LLVMConstNull(v_type(e, TJ_INT32, lanes)), "");
+}
+
+/* The number of rows if `picks` transposes a matrix whose sides are powers of two; else 0. */
+static int transposed_rows(const int64_t *picks, int lanes)
+{
+    int64_t columns = picks[1];
+    if (columns < 2 || lanes % columns || (lanes & (lanes - 1)))
+        return 0;
+    int rows = (int)(lanes / columns);
+    for (int i = 0; i < lanes; i++)
+        if (picks[i] != i % rows * columns + i / rows)
+            return 0;
+    return rows;
+}
+
+/* LLVM would fetch each register of the result from every register of the source. Interleaving the halves
+ * log2(rows) times does the same with two sources each time. */
+static LLVMValueRef transpose(tj_emitter *e, LLVMValueRef value, int rows)
+{
+    int lanes = v_lanes(value);
+    int64_t *zip = TJ_NEW(&e->arena, int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        zip[i] = i / 2 + i % 2 * (lanes / 2);
+    for (; rows > 1; rows /= 2)
+        value = shuffle(e, value, NULL, zip, lanes);
+    return value;
+}
+
+LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int lanes)
+{
+    if (v_lanes(value) == 1)
+        return v_spread(e, value, lanes);
+    if (lanes == 1)
+        return LLVMBuildExtractElement(e->builder, value, v_index(e, picks[0]), "");
+    bool same = lanes == v_lanes(value);
+    int rows = same ? transposed_rows(picks, lanes) : 0;
+    if (rows && picks[1] > 4 && lanes * v_lane_bytes(value) > 2 * e->machine->vector_bytes)
+        return transpose(e, value, rows);
+    for (int i = 0; i < lanes; i++)
+        same &= picks[i] == i;
+    return same ? value : shuffle(e, value, NULL, picks, lanes);
+}
+
+LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes)
+{
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = tj_min(first + i * step, v_lanes(value) - 1);
+    return v_pick(e, value, picks, lanes);
+}
+
+LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)
+{
+    if (count == 1)
+        return parts[0];
+    int lanes = count * v_lanes(parts[0]);
+    if (lanes == count) {
+        LLVMValueRef vector = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(parts[0]), (unsigned)count));
+        for (int i = 0; i < count; i++)
+            vector = LLVMBuildInsertElement(e->builder, vector, parts[i], v_index(e, i), "");
+        return vector;
+    }
+    int half = tj_power_above(count) / 2;
+    LLVMValueRef low = v_concat(e, parts, half), high = v_concat(e, parts + half, count - half);
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i;
+    return shuffle(e, low, v_slice(e, high, 0, 1, v_lanes(low)), picks, lanes);
+}
+
+int v_lane_bytes(LLVMValueRef value)
+{
+    LLVMTypeRef type = v_lanes(value) > 1 ? LLVMGetElementType(LLVMTypeOf(value)) : LLVMTypeOf(value);
+    LLVMTypeKind kind = LLVMGetTypeKind(type);
+    return kind == LLVMIntegerTypeKind ? (int)LLVMGetIntTypeWidth(type) / 8
+           : kind == LLVMFloatTypeKind ? 4
+                                       : 8;
+}
+
+LLVMValueRef v_recast(tj_emitter *e, LLVMValueRef value, tj_type type)
+{
+    int lanes = v_lanes(value) * v_lane_bytes(value) / (int)tj_type_size(type);
+    return LLVMBuildBitCast(e->builder, value, v_type(e, type, lanes), "");
+}

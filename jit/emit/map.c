@@ -1,0 +1,87 @@
+/* The loops of a map. Outer axes, and stretches of one more, make up its tasks. */
+#include "jit/emit/box.h"
+
+/* Boxes in a task: enough to pay for finding where it is. */
+enum { TASK_BOXES = 32 };
+
+typedef struct nest {
+    tj_box box;
+    int unrolled, copies;
+    int split;       /* the axis whose stretches are tasks; those before it are part of the task's number */
+    int64_t stretch; /* in boxes */
+} nest;
+
+static int64_t span_along(const nest *n, int axis)
+{
+    return n->box.axes[axis].extent * (axis == n->unrolled ? n->copies : 1);
+}
+
+/* Reductions loop over their own axes. */
+static int64_t steps_along(const tj_emitter *e, const nest *n, int axis)
+{
+    return tj_is_reduced(e->kernel, &n->box.axes[axis])
+               ? 1
+               : tj_ceil_div(n->box.axes[axis].size, span_along(n, axis));
+}
+
+static void place_axis(tj_emitter *e, nest *n, int axis, LLVMValueRef step)
+{
+    if (!tj_is_reduced(e->kernel, &n->box.axes[axis]))
+        n->box.axes[axis].first = v_piece(e, step, span_along(n, axis), n->box.axes[axis].size);
+}
+
+static void emit_body(tj_emitter *e, nest *n)
+{
+    if (e->kernel->reduce_size) {
+        tj_emit_reductions(e, &n->box);
+        return;
+    }
+    for (int copy = 0; copy < n->copies; copy++) {
+        n->box.axes[n->unrolled].plus = copy;
+        tj_frame frame = tj_frame_new(e, &n->box);
+        tj_frame_finish(e, &frame);
+    }
+}
+
+static void emit_loops(tj_emitter *e, nest *n, int axis, LLVMValueRef first, LLVMValueRef end)
+{
+    tj_loop loop = tj_loop_begin(e, tj_format(&e->arena, "axis%d", axis), first, end);
+    place_axis(e, n, axis, loop.index);
+    if (axis + 1 < n->box.rank)
+        emit_loops(e, n, axis + 1, v_index(e, 0), v_index(e, steps_along(e, n, axis + 1)));
+    else
+        emit_body(e, n);
+    tj_loop_end(e, &loop);
+}
+
+static void plan_tasks(tj_emitter *e, nest *n)
+{
+    int64_t boxes = 1;
+    for (int i = 0; i < n->box.rank; i++)
+        if (tj_is_reduced(e->kernel, &n->box.axes[i]))
+            boxes *= tj_ceil_div(n->box.axes[i].size, n->box.axes[i].extent);
+    int64_t wanted = e->kernel->serial ? INT64_MAX : TASK_BOXES;
+    for (n->split = n->box.rank - 1; n->split > 0 && boxes * steps_along(e, n, n->split) < wanted; n->split--)
+        boxes *= steps_along(e, n, n->split);
+    int64_t steps = steps_along(e, n, n->split), stretches = tj_max(steps / tj_ceil_div(wanted, boxes), 1);
+    n->stretch = tj_ceil_div(steps, stretches);
+    e->tasks = tj_ceil_div(steps, n->stretch);
+    for (int i = 0; i < n->split; i++)
+        e->tasks *= steps_along(e, n, i);
+}
+
+void tj_emit_map(tj_emitter *e)
+{
+    nest n = {0};
+    n.copies = tj_choose_box(e, &n.box, &n.unrolled);
+    plan_tasks(e, &n);
+    int64_t steps = steps_along(e, &n, n.split), stretches = tj_ceil_div(steps, n.stretch);
+    bool single = e->tasks == 1;
+    TJ_FOR_RANGE(e, task, single ? v_index(e, 0) : e->begin, single ? v_index(e, 1) : e->end) {
+        LLVMValueRef rest = task.index, first = v_times(e, v_digit(e, &rest, stretches), n.stretch);
+        for (int i = n.split - 1; i >= 0; i--)
+            place_axis(e, &n, i, v_digit(e, &rest, steps_along(e, &n, i)));
+        LLVMValueRef end = v_plus_k(e, first, n.stretch);
+        emit_loops(e, &n, n.split, first, steps % n.stretch ? v_at_most(e, end, steps) : end);
+    }
+}

@@ -1,0 +1,167 @@
+/* Cuts a map's index into axes, and chooses the box that its vectors cover. */
+#include "jit/emit/box.h"
+
+/* What the choice depends on. */
+typedef struct survey {
+    const tj_layout **layouts;
+    size_t layout_count;
+    int narrowest, widest; /* element sizes: in memory, and in arithmetic */
+    bool looks_up;
+} survey;
+
+static survey take_survey(tj_emitter *e)
+{
+    const tj_kernel *kernel = e->kernel;
+    survey s = {.narrowest = 4, .widest = 1};
+    for (size_t i = 0; i < kernel->store_count; i++) {
+        const tj_store *store = &kernel->stores[i];
+        TJ_PUSH(&e->arena, s.layouts, s.layout_count, store->layout);
+        s.narrowest = (int)tj_min(s.narrowest, (int64_t)tj_type_size(store->buffer->type));
+        s.looks_up |= store->offset != NULL;
+    }
+    for (size_t i = 0; i < kernel->node_count; i++) {
+        const tj_node *node = kernel->nodes[i];
+        int64_t size = (int64_t)tj_type_size(node->type);
+        if (node->layout)
+            TJ_PUSH(&e->arena, s.layouts, s.layout_count, node->layout);
+        if (node->buffer && !node->domain)
+            s.narrowest = (int)tj_min(s.narrowest, size);
+        s.widest = node->domain ? s.widest : (int)tj_max(s.widest, size);
+        s.looks_up |= node->prim == TJ_PRIM_LOOKUP && !tj_is_byte_table(node);
+    }
+    return s;
+}
+
+/* Splits the axis that holds `step`, if it can be split there. */
+static void cut(tj_box *box, int64_t step)
+{
+    for (int i = 0; i < box->rank; i++) {
+        tj_axis *axis = &box->axes[i];
+        int64_t top = axis->step * axis->size;
+        if (step <= axis->step || step >= top || top % step || step % axis->step)
+            continue;
+        memmove(axis + 1, axis, (size_t)(box->rank++ - i) * sizeof *axis);
+        axis[0] = (tj_axis){step, top / step, 1};
+        axis[1].size = step / axis[1].step;
+        return;
+    }
+}
+
+/* Wherever some layout changes its stride, so that along each axis all of them are linear. */
+static void cut_axes(const tj_kernel *kernel, const survey *s, tj_box *box)
+{
+    *box = (tj_box){1, {{1, kernel->count, 1}}};
+    cut(box, kernel->reduce_step);
+    cut(box, kernel->reduce_step * kernel->reduce_size);
+    cut(box, kernel->slide_step);
+    cut(box, kernel->slide_step * kernel->slide_size);
+    for (size_t i = 0; i < s->layout_count; i++) {
+        int64_t step = 1;
+        for (int64_t j = s->layouts[i]->rank - 1; j > 0; j--)
+            cut(box, step *= s->layouts[i]->modes[j].size);
+    }
+}
+
+bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis)
+{
+    return axis->step >= kernel->reduce_step && axis->step < kernel->reduce_step * kernel->reduce_size;
+}
+
+/* The power of two from `most` down to `least` that covers `size` best; a narrower one must save an eighth.
+ */
+static int64_t best_extent(int64_t size, int64_t most, int64_t least)
+{
+    int64_t best = tj_power_below(tj_min(size, most));
+    for (int64_t extent = best / 2; extent >= tj_max(least, 1); extent /= 2)
+        if (tj_round_up(size, extent) * 9 <= tj_round_up(size, best) * 8)
+            best = extent;
+    return best;
+}
+
+/* Takes short inner axes whole, and the next one in part, until there are about `lanes`. */
+static void fill_lanes(tj_box *box, int64_t lanes, int64_t enough)
+{
+    int64_t taken = 1;
+    for (int i = box->rank - 1; i >= 0 && taken < enough; i--) {
+        tj_axis *axis = &box->axes[i];
+        int64_t most = tj_max(lanes / tj_power_below(taken), 1);
+        bool whole = axis->size * taken < enough && i > 0;
+        axis->extent =
+            whole ? axis->size : best_extent(axis->size, most, tj_min(enough / tj_power_below(taken), most));
+        taken *= axis->extent;
+        if (axis->extent < axis->size)
+            break;
+    }
+}
+
+static int64_t stride_along(const tj_layout *layout, const tj_axis *axis)
+{
+    tj_layout part = tj_layout_part(layout, axis->step, axis->size);
+    int64_t stride = tj_layout_inner(&part).stride;
+    return stride < 0 ? -stride : stride;
+}
+
+/* An axis outside the box along which some layout is dense although it jumps along the box; or -1. */
+static int crossing_axis(const survey *s, const tj_box *box)
+{
+    for (size_t i = 0; i < s->layout_count; i++) {
+        if (stride_along(s->layouts[i], &box->axes[box->rank - 1]) <= 1)
+            continue;
+        for (int j = 0; j < box->rank - 1; j++)
+            if (stride_along(s->layouts[i], &box->axes[j]) == 1)
+                return j;
+    }
+    return -1;
+}
+
+/* A tile with one side dense for the loads and one for the stores, transposed in registers. */
+static void fill_tile(tj_box *box, int crossing, int64_t lanes)
+{
+    tj_axis *sides[] = {&box->axes[box->rank - 1], &box->axes[crossing]};
+    bool first_is_shorter = sides[0]->size < sides[1]->size;
+    tj_axis *shorter = sides[!first_is_shorter], *longer = sides[first_is_shorter];
+    int64_t side = 1 << __builtin_ctzll((uint64_t)lanes) / 2;
+    shorter->extent =
+        shorter->size < tj_min(side, 8) ? shorter->size : best_extent(shorter->size, side, side / 2);
+    int64_t most = tj_min(lanes / tj_power_above(shorter->extent), 64);
+    longer->extent = best_extent(longer->size, most, most / 2);
+}
+
+static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolled)
+{
+    int best = 1;
+    for (int i = 0; e->hot && i < box->rank; i++) {
+        const tj_axis *axis = &box->axes[i];
+        if (axis->step != e->kernel->slide_step || axis->extent > 1)
+            continue;
+        *unrolled = i;
+        /* The first box of a group loads about one box's worth more than the others. */
+        for (int count = 2; count <= tj_min(axis->size, e->kernel->node_count > 100 ? 2 : 4); count++)
+            if (tj_ceil_div(axis->size, count) * (2 * count + 1) <=
+                tj_ceil_div(axis->size, best) * (2 * best + 1))
+                best = count;
+    }
+    return best;
+}
+
+int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
+{
+    const tj_kernel *kernel = e->kernel;
+    survey s = take_survey(e);
+    cut_axes(kernel, &s, box);
+    /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
+    int64_t bytes = e->machine->vector_bytes, native = bytes / tj_max(s.widest, s.narrowest);
+    int64_t lanes = !e->hot
+                        ? native
+                        : tj_clamp(bytes / s.narrowest, kernel->slide_size ? native : 2 * native, 4 * native);
+    int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);
+    if (crossing >= 0) {
+        int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;
+        fill_tile(box, crossing, tj_min(registers * native, 256));
+    } else {
+        /* A row that is looked up as one is cheaper than several that must be gathered. */
+        fill_lanes(box, lanes,
+                   s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : tj_min(native, bytes / 4));
+    }
+    return choose_unrolling(e, box, unrolled);
+}

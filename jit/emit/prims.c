@@ -1,0 +1,169 @@
+/* The primitives as LLVM instructions, at any width. None gives poison or traps, whatever its operands. */
+#include "jit/emit/emit.h"
+
+static bool is_real(LLVMValueRef value)
+{
+    LLVMTypeRef type = LLVMTypeOf(value);
+    return LLVMGetTypeKind(v_lanes(value) > 1 ? LLVMGetElementType(type) : type) != LLVMIntegerTypeKind;
+}
+
+/* An intrinsic that is overloaded on its first argument. */
+static LLVMValueRef intrinsic(tj_emitter *e, const char *name, LLVMValueRef *arguments, unsigned count)
+{
+    LLVMTypeRef type = LLVMTypeOf(arguments[0]);
+    return v_call(e, name, &type, 1, arguments, count);
+}
+
+/* The first select is one instruction on x86, and gives `b` if either is NaN; the second mends that. */
+static LLVMValueRef real_extreme(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLVMValueRef b)
+{
+    bool greatest = prim == TJ_PRIM_MAX || prim == TJ_PRIM_MAX_NUMBER;
+    LLVMValueRef decides = prim == TJ_PRIM_MAX || prim == TJ_PRIM_MIN ? a : b;
+    LLVMValueRef wins = LLVMBuildFCmp(e->builder, greatest ? LLVMRealOGT : LLVMRealOLT, a, b, "");
+    LLVMValueRef ordinary = LLVMBuildSelect(e->builder, wins, a, b, "");
+    return LLVMBuildSelect(e->builder, LLVMBuildFCmp(e->builder, LLVMRealUNO, decides, decides, ""), a,
+                           ordinary, "");
+}
+
+static LLVMValueRef real_binary(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLVMValueRef b)
+{
+    switch (prim) {
+        // clang-format off
+    case TJ_PRIM_ADD: return LLVMBuildFAdd(e->builder, a, b, "");
+    case TJ_PRIM_SUB: return LLVMBuildFSub(e->builder, a, b, "");
+    case TJ_PRIM_MUL: return LLVMBuildFMul(e->builder, a, b, "");
+    case TJ_PRIM_DIV: return LLVMBuildFDiv(e->builder, a, b, "");
+    case TJ_PRIM_EQ: return LLVMBuildFCmp(e->builder, LLVMRealOEQ, a, b, "");
+    case TJ_PRIM_LT: return LLVMBuildFCmp(e->builder, LLVMRealOLT, a, b, "");
+    case TJ_PRIM_LE: return LLVMBuildFCmp(e->builder, LLVMRealOLE, a, b, "");
+    default: return real_extreme(e, prim, a, b);
+        // clang-format on
+    }
+}
+
+/* Dividing by 0 gives `a`, and dividing by -1 negates. */
+static LLVMValueRef divide(tj_emitter *e, LLVMValueRef a, LLVMValueRef b)
+{
+    LLVMValueRef negates = v_compare(e, LLVMIntEQ, b, -1);
+    LLVMValueRef special = LLVMBuildOr(e->builder, negates, v_compare(e, LLVMIntEQ, b, 0), "");
+    LLVMValueRef quotient =
+        LLVMBuildSDiv(e->builder, a, LLVMBuildSelect(e->builder, special, v_like(b, 1), b, ""), "");
+    return LLVMBuildSelect(e->builder, negates, LLVMBuildNeg(e->builder, a, ""), quotient, "");
+}
+
+LLVMValueRef v_binary(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLVMValueRef b)
+{
+    if (is_real(a))
+        return real_binary(e, prim, a, b);
+    switch (prim) {
+        // clang-format off
+    case TJ_PRIM_ADD: return LLVMBuildAdd(e->builder, a, b, "");
+    case TJ_PRIM_SUB: return LLVMBuildSub(e->builder, a, b, "");
+    case TJ_PRIM_MUL: return LLVMBuildMul(e->builder, a, b, "");
+    case TJ_PRIM_DIV: return divide(e, a, b);
+    case TJ_PRIM_MIN: return intrinsic(e, "llvm.smin", (LLVMValueRef[]){a, b}, 2);
+    case TJ_PRIM_MAX: return intrinsic(e, "llvm.smax", (LLVMValueRef[]){a, b}, 2);
+    case TJ_PRIM_AND: return LLVMBuildAnd(e->builder, a, b, "");
+    case TJ_PRIM_OR: return LLVMBuildOr(e->builder, a, b, "");
+    case TJ_PRIM_XOR: return LLVMBuildXor(e->builder, a, b, "");
+    case TJ_PRIM_SHL: return LLVMBuildShl(e->builder, a, b, "");
+    case TJ_PRIM_SHR: return LLVMBuildAShr(e->builder, a, b, "");
+    case TJ_PRIM_SHR_ZERO: return LLVMBuildLShr(e->builder, a, b, "");
+    case TJ_PRIM_EQ: return LLVMBuildICmp(e->builder, LLVMIntEQ, a, b, "");
+    case TJ_PRIM_LT: return LLVMBuildICmp(e->builder, LLVMIntSLT, a, b, "");
+    default: return LLVMBuildICmp(e->builder, LLVMIntSLE, a, b, "");
+        // clang-format on
+    }
+}
+
+LLVMValueRef v_mul_add(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
+{
+    if (is_real(a) && e->machine->fma)
+        return intrinsic(e, "llvm.fma", (LLVMValueRef[]){a, b, c}, 3);
+    return v_binary(e, TJ_PRIM_ADD, v_binary(e, TJ_PRIM_MUL, a, b), c);
+}
+
+static LLVMValueRef convert(tj_emitter *e, LLVMValueRef a, tj_type from, tj_type to)
+{
+    LLVMTypeRef type = v_type_like(e, to, a);
+    if (tj_is_real(from) && tj_is_real(to))
+        return LLVMBuildFPCast(e->builder, a, type, "");
+    if (tj_is_real(from))
+        return LLVMBuildFreeze(e->builder, LLVMBuildFPToSI(e->builder, a, type, ""), "");
+    if (tj_is_real(to))
+        return from == TJ_BOOL ? LLVMBuildUIToFP(e->builder, a, type, "")
+                               : LLVMBuildSIToFP(e->builder, a, type, "");
+    return LLVMBuildIntCast2(e->builder, a, type, from != TJ_BOOL, "");
+}
+
+/* Lanes `parity`, parity + 2, ... widened to 64 bits where they stand, as x86 multiplies them. */
+static LLVMValueRef every_other(tj_emitter *e, LLVMValueRef a, int parity)
+{
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < v_lanes(a); i++)
+        picks[i] = i | parity;
+    LLVMValueRef pairs = v_recast(e, v_pick(e, a, picks, v_lanes(a)), TJ_INT64);
+    return v_binary(e, TJ_PRIM_SHR, v_binary(e, TJ_PRIM_SHL, pairs, v_like(pairs, 32)), v_like(pairs, 32));
+}
+
+static LLVMValueRef multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
+{
+    int lanes = v_lanes(a);
+    if (e->target->architecture != TJ_X86_64 || lanes % 4) {
+        a = convert(e, a, TJ_INT32, TJ_INT64);
+        LLVMValueRef sum = v_mul_add(e, a, convert(e, b, TJ_INT32, TJ_INT64), c);
+        return convert(e, v_binary(e, TJ_PRIM_SHR_ZERO, sum, v_like(sum, 32)), TJ_INT64, TJ_INT32);
+    }
+    LLVMValueRef halves[2];
+    for (int parity = 0; parity < 2; parity++) {
+        LLVMValueRef left = every_other(e, a, parity), right = every_other(e, b, parity);
+        halves[parity] =
+            v_recast(e, v_mul_add(e, left, right, v_slice(e, c, parity, 2, lanes / 2)), TJ_INT32);
+    }
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i % 2 * lanes + (i | 1);
+    return LLVMBuildShuffleVector(e->builder, halves[0], halves[1], v_ints(e, TJ_INT32, picks, lanes), "");
+}
+
+static LLVMValueRef group(tj_emitter *e, LLVMValueRef *parts, int count)
+{
+    int lanes = v_lanes(parts[0]), size = 4 / v_lane_bytes(parts[0]);
+    for (int i = count; i < size; i++)
+        parts[i] = v_like(parts[0], 0);
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, size *lanes);
+    for (int i = 0; i < size * lanes; i++)
+        picks[i] = i % size * lanes + i / size;
+    return v_recast(e, v_pick(e, v_concat(e, parts, size), picks, size * lanes), TJ_INT32);
+}
+
+static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LLVMValueRef count)
+{
+    int64_t most = tj_bits(node->type) - 1;
+    if (!tj_range_within(node->operands[1]->range, (tj_range){0, most}))
+        count = v_binary(e, TJ_PRIM_AND, count, v_like(count, most));
+    return v_binary(e, node->prim, a, count);
+}
+
+LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *operands)
+{
+    LLVMValueRef a = operands[0], b = operands[1], c = operands[2];
+    LLVMTypeRef type = v_type_like(e, node->type, a), half = v_type_like(e, TJ_FP16, a);
+    switch (node->prim) {
+        // clang-format off
+    case TJ_PRIM_SHL: case TJ_PRIM_SHR: case TJ_PRIM_SHR_ZERO: return shift(e, node, a, b);
+    case TJ_PRIM_FMA: return v_mul_add(e, a, b, c);
+    case TJ_PRIM_CLZ: return intrinsic(e, "llvm.ctlz", (LLVMValueRef[]){a, v_const(e, TJ_BOOL, (tj_scalar){0})}, 2);
+    case TJ_PRIM_SQRT: return intrinsic(e, "llvm.sqrt", &a, 1);
+    case TJ_PRIM_SELECT: return LLVMBuildSelect(e->builder, a, b, c, "");
+    case TJ_PRIM_CONVERT: return convert(e, a, node->operands[0]->type, node->type);
+    case TJ_PRIM_BITCAST: return LLVMBuildBitCast(e->builder, a, type, "");
+    case TJ_PRIM_FROM_HALF: return LLVMBuildFPExt(e->builder, LLVMBuildBitCast(e->builder, a, half, ""), type, "");
+    case TJ_PRIM_TO_HALF: return LLVMBuildBitCast(e->builder, LLVMBuildFPTrunc(e->builder, a, half, ""), type, "");
+    case TJ_PRIM_MUL_HIGH: return multiply_high(e, a, b, c);
+    case TJ_PRIM_GROUP: return group(e, operands, tj_operand_count(node));
+    case TJ_PRIM_DOT: return v_dot(e, (tj_type)node->value.i, a, b, c);
+    default: return v_binary(e, node->prim, a, b);
+        // clang-format on
+    }
+}

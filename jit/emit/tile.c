@@ -1,0 +1,127 @@
+/* A tile of sums lives in registers while the whole depth goes by. It is then set down in scratch memory, so
+ * that the kernel's expression is emitted for one row, not for every register. */
+#include "jit/emit/tile.h"
+
+tj_type tj_tile_type(const tj_contraction *c)
+{
+    return tj_is_real(c->operand) ? c->operand : TJ_INT32;
+}
+
+typedef struct registers {
+    int lanes, vectors;
+    tj_var sums[TJ_MAX_TILE_ROWS][TJ_MAX_TILE_VECTORS];
+} registers;
+
+static void fetch_ahead(tj_emitter *e, LLVMValueRef address)
+{
+    enum { READ = 0, INTO_L2 = 2, DATA = 1 };
+    LLVMTypeRef type = LLVMTypeOf(address);
+    LLVMValueRef arguments[] = {address, v_const(e, TJ_INT32, (tj_scalar){READ}),
+                                v_const(e, TJ_INT32, (tj_scalar){INTO_L2}),
+                                v_const(e, TJ_INT32, (tj_scalar){DATA})};
+    v_call(e, "llvm.prefetch", &type, 1, arguments, TJ_COUNT(arguments));
+}
+
+/* One group of the depth: each row's, broadcast, times each vector of weights. */
+static void multiply_group(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
+                           LLVMValueRef weights)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    tj_type type = tj_tile_type(c);
+    LLVMValueRef columns[TJ_MAX_TILE_VECTORS];
+    for (int v = 0; v < r->vectors; v++)
+        columns[v] = v_named(v_load(e, type, r->lanes, v_at_k(e, type, weights, v * r->lanes)), "weights");
+    for (int row = 0; row < c->tile_rows; row++) {
+        LLVMValueRef input = v_load(e, type, 1, v_at(e, c->operand, tile->rows[row], input_offset));
+        input = v_named(v_spread(e, input, r->lanes), "input");
+        for (int v = 0; v < r->vectors; v++)
+            tj_var_set(e, r->sums[row][v],
+                       v_dot(e, c->operand, tj_var_get(e, r->sums[row][v]), input, columns[v]));
+    }
+}
+
+static void multiply_all(tj_emitter *e, const tj_tile *tile, const registers *r)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    int64_t groups = c->depth / c->group;
+    /* A small tile does too little in a turn to hide the loop round it. */
+    int64_t unroll = e->hot && c->tile_rows * r->vectors <= 16 && groups % 2 == 0 ? 2 : 1;
+    TJ_FOR(e, tap, tj_layout_count(tile->taps)) {
+        LLVMValueRef tap_offset = v_offset(e, tile->taps, tap.index), before = v_times(e, tap.index, groups);
+        TJ_FOR(e, depth, groups / unroll) {
+            for (int64_t i = 0; i < unroll; i++) {
+                LLVMValueRef group = v_plus_k(e, v_times(e, depth.index, unroll), i),
+                             done = v_plus(e, before, group);
+                if (tile->fetch)
+                    fetch_ahead(e, v_at(e, TJ_INT8, tile->fetch, v_times(e, done, tile->fetch_step)));
+                LLVMValueRef weights =
+                    v_at(e, c->operand, tile->weights, v_times(e, done, tile->weight_step));
+                multiply_group(e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)), weights);
+            }
+        }
+    }
+}
+
+void tj_emit_tile(tj_emitter *e, const tj_tile *tile)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    tj_type type = tj_tile_type(c);
+    registers r = {tj_lanes(e->machine, type), (int)c->tile_columns / tj_lanes(e->machine, type)};
+    for (int row = 0; row < c->tile_rows; row++)
+        for (int v = 0; v < r.vectors; v++)
+            r.sums[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
+    multiply_all(e, tile, &r);
+    for (int row = 0; row < c->tile_rows; row++) {
+        for (int v = 0; v < r.vectors; v++) {
+            LLVMValueRef sum = tj_var_get(e, r.sums[row][v]);
+            v_store(e, sum, v_at_k(e, type, tile->sums, row * c->tile_columns + v * r.lanes));
+        }
+    }
+}
+
+void tj_emit_panel(tj_emitter *e, LLVMValueRef panel, tj_rows_function *rows, void *context)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    int64_t whole = c->columns / c->tile_columns, rest = c->columns % c->tile_columns;
+    if (!whole || !rest) {
+        rows(e, context, whole ? c->tile_columns : rest);
+        return;
+    }
+    TJ_IF(e, whole_panel, v_compare(e, LLVMIntNE, panel, whole)) {
+        rows(e, context, c->tile_columns);
+    }
+    TJ_IF(e, last_panel, v_compare(e, LLVMIntEQ, panel, whole)) {
+        rows(e, context, rest);
+    }
+}
+
+static LLVMValueRef supply_sum(tj_emitter *e, tj_frame *frame, const tj_node *node)
+{
+    if (node->prim != TJ_PRIM_SUM)
+        return NULL;
+    tj_type type = tj_tile_type(e->kernel->contraction);
+    LLVMValueRef sums = v_named(v_load(e, type, tj_box_lanes(frame->box), frame->owner), "sums");
+    return type == TJ_FP64 ? LLVMBuildFPToSI(e->builder, sums, v_type_like(e, TJ_INT64, sums), "") : sums;
+}
+
+void tj_emit_epilogue(tj_emitter *e, tj_spot spot, int64_t columns, LLVMValueRef sums)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    tj_type type = tj_tile_type(c);
+    tj_box box = {3,
+                  {{c->rows * c->columns, c->batches, 1, spot.batch},
+                   {c->columns, c->rows, 1, spot.row},
+                   {1, c->columns}}};
+    tj_axis *across = &box.axes[2];
+    across->first = v_times(e, spot.panel, c->tile_columns);
+    /* In powers of two, the last overlapping if it must. */
+    int64_t widest = tj_min(tj_power_below(columns), 4 * tj_lanes(e->machine, type));
+    for (int64_t done = 0; done < columns; done += across->extent) {
+        across->extent = tj_min(widest, tj_power_above(columns - done));
+        across->plus = tj_min(done, columns - across->extent);
+        tj_frame frame = tj_frame_new(e, &box);
+        frame.supply = supply_sum;
+        frame.owner = v_at_k(e, type, sums, across->plus);
+        tj_frame_finish(e, &frame);
+    }
+}

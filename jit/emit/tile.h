@@ -1,0 +1,34 @@
+/* The parts of a matrix product that the direct method and Winograd's share. */
+#ifndef TJ_JIT_EMIT_TILE_H
+#define TJ_JIT_EMIT_TILE_H
+
+#include "jit/emit/box.h"
+
+typedef struct tj_tile {
+    LLVMValueRef rows[TJ_MAX_TILE_ROWS]; /* where each row of the input starts */
+    const tj_layout *taps;
+    LLVMValueRef weights;
+    int64_t weight_step; /* from one group to the next */
+    LLVMValueRef sums;   /* receives [tile_rows, tile_columns] */
+    /* Weights that later tiles will need, fetched `fetch_step` bytes for each group; or NULL. */
+    LLVMValueRef fetch;
+    int64_t fetch_step;
+} tj_tile;
+
+/* The type of the sums that a tile stores. */
+tj_type tj_tile_type(const tj_contraction *c);
+void tj_emit_tile(tj_emitter *e, const tj_tile *tile);
+
+/* Emits the rows of a panel that has `columns` columns, calling tj_emit_epilogue for each. */
+typedef void tj_rows_function(tj_emitter *e, void *context, int64_t columns);
+/* Calls `rows` for whole panels, and again for a last one that is short. */
+void tj_emit_panel(tj_emitter *e, LLVMValueRef panel, tj_rows_function *rows, void *context);
+
+typedef struct tj_spot {
+    LLVMValueRef batch, row, panel;
+} tj_spot;
+
+/* The kernel's expression on one row of a panel, whose sums are at `sums`. */
+void tj_emit_epilogue(tj_emitter *e, tj_spot spot, int64_t columns, LLVMValueRef sums);
+
+#endif

@@ -1,0 +1,25 @@
+/* One LLVM module, from its first function to its machine code. */
+#ifndef TJ_JIT_MODULE_H
+#define TJ_JIT_MODULE_H
+
+#include "jit/emit/emit.h"
+#include "jit/jit.h"
+
+typedef struct tj_module {
+    tj_emitter emitter;
+    LLVMTargetMachineRef machine;
+    bool hot;
+} tj_module;
+
+/* Emits the units. Whatever the result, close the module afterwards. */
+TJ_MUST_USE tj_status tj_module_open(tj_module *m, const tj_target *target, tj_unit *const *units,
+                                     size_t count, bool readable, tj_diag *diag);
+TJ_MUST_USE tj_status tj_module_optimise(tj_module *m, tj_diag *diag);
+TJ_MUST_USE tj_status tj_module_write(tj_module *m, LLVMCodeGenFileType kind, tj_object *object,
+                                      tj_diag *diag);
+void tj_module_close(tj_module *m);
+
+/* TJ_OK for no error; otherwise reports and consumes it. */
+tj_status tj_llvm_status(LLVMErrorRef error, tj_diag *diag);
+
+#endif

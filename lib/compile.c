@@ -1,0 +1,129 @@
+/* From a graph to a program. Modules are compiled and constants packed side by side, on all threads. */
+#include "ir/plan/plan.h"
+#include "lib/pool.h"
+#include "lib/program.h"
+#include <stdlib.h>
+
+/* A module costs about as much to set up as a small kernel does to compile. A few for each thread even
+ * the load out; a limit on their size keeps memory flat. */
+enum { MODULES_PER_THREAD = 3, MAX_UNITS_PER_MODULE = 64, MAX_THREADS = 1024 };
+
+tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
+{
+    *build = (tj_build){.plan.options = options ? *options : (tj_options){0}};
+    tj_plan *plan = &build->plan;
+    if (plan->options.threads < 0 || plan->options.threads > MAX_THREADS)
+        return tj_cannot_run(diag, "threads is %d, expected 0 to %d", plan->options.threads, MAX_THREADS);
+    TJ_TRY(tj_graph_check(graph, plan->options.level, diag));
+    TJ_TRY(tj_target_choose(&plan->arena, &plan->options, &build->target, diag));
+    plan->machine = build->target.machine;
+    TJ_TRY(tj_plan_graph(graph, plan, diag));
+    build->units = tj_find_units(plan);
+    return TJ_OK;
+}
+
+typedef struct module {
+    tj_unit **units;
+    size_t count;
+    tj_status status;
+    tj_diag *diag;
+} module;
+
+typedef struct jobs {
+    const tj_build *build;
+    tj_program *program;
+    module *modules;
+    _Atomic size_t next; /* modules first: they take longest */
+} jobs;
+
+/* Deals out either the hot units or the others, which are compiled differently. */
+static void deal_units(tj_build *build, bool hot, jobs *j)
+{
+    tj_arena *arena = &build->plan.arena;
+    int64_t count = 0, threads = j->program->threads;
+    for (size_t i = 0; i < build->units.count; i++)
+        count += build->units.all[i]->hot == hot;
+    int64_t wanted = threads == 1 ? 1
+                     : hot        ? threads * MODULES_PER_THREAD
+                                  : tj_min(threads, tj_ceil_div(count, 4));
+    size_t first = j->program->object_count,
+           modules = (size_t)tj_min(count, tj_max(wanted, tj_ceil_div(count, MAX_UNITS_PER_MODULE)));
+    for (size_t i = 0; i < modules; i++)
+        TJ_PUSH(arena, j->modules, j->program->object_count, (module){.diag = tj_diag_new()});
+    for (size_t i = 0, dealt = 0; modules && i < build->units.count; i++) {
+        if (build->units.all[i]->hot != hot)
+            continue;
+        module *m = &j->modules[first + dealt++ % modules];
+        TJ_PUSH(arena, m->units, m->count, build->units.all[i]);
+    }
+}
+
+/* Jobs differ too much to be shared out in ranges, so each thread takes the next until none is left. */
+static void do_jobs(void *context, int thread, int64_t begin, int64_t end)
+{
+    (void)thread, (void)begin, (void)end;
+    jobs *j = context;
+    size_t modules = j->program->object_count,
+           count = modules + j->build->plan.buffer_counts[TJ_SPACE_CONSTANT];
+    for (size_t job = j->next++; job < count; job = j->next++) {
+        if (job >= modules) {
+            tj_place_constant(j->build->plan.buffers[TJ_SPACE_CONSTANT][job - modules],
+                              j->program->constants.bytes);
+            continue;
+        }
+        module *m = &j->modules[job];
+        m->status =
+            tj_compile_units(&j->build->target, m->units, m->count, &j->program->objects[job], m->diag);
+    }
+}
+
+static tj_status generate(tj_build *build, tj_program *program, tj_diag *diag)
+{
+    const tj_plan *plan = &build->plan;
+    TJ_TRY(tj_pages_new(&program->constants, plan->space_sizes[TJ_SPACE_CONSTANT], "constants", diag));
+    tj_pool *pool = tj_pool_new(
+        build->units.count > 1 || plan->space_sizes[TJ_SPACE_CONSTANT] >> 20 ? program->threads : 1);
+    if (!pool)
+        return tj_cannot_run(diag, "out of memory");
+    jobs j = {build, program};
+    deal_units(build, true, &j);
+    deal_units(build, false, &j);
+    program->objects = TJ_NEW(&program->arena, tj_object, program->object_count);
+    tj_pool_for(pool, program->threads, 1, do_jobs, &j);
+    tj_pool_free(pool);
+    tj_status status = TJ_OK;
+    for (size_t i = 0; i < program->object_count; i++) {
+        if (status == TJ_OK && j.modules[i].status != TJ_OK)
+            status = tj_cannot_run(diag, "%s", tj_diag_text(j.modules[i].diag));
+        tj_diag_free(j.modules[i].diag);
+    }
+    return status;
+}
+
+static tj_status compile(tj_graph *graph, const tj_options *options, tj_build *build, tj_program *program,
+                         tj_diag *diag)
+{
+    TJ_TRY(tj_build_plan(graph, options, build, diag));
+    if (!build->target.runs_here)
+        return tj_cannot_run(diag, "this machine cannot run code for %s on %s", build->target.tune,
+                             build->target.triple);
+    program->threads = build->plan.options.threads ? build->plan.options.threads : tj_core_count();
+    TJ_TRY(generate(build, program, diag));
+    TJ_TRY(tj_schedule(build, program, diag));
+    TJ_TRY(tj_pages_guard(&program->constants, program->guards[TJ_SPACE_CONSTANT], diag));
+    return tj_program_link(program, diag);
+}
+
+tj_status tj_compile(tj_graph *graph, const tj_options *options, tj_program **program, tj_diag *diag)
+{
+    tj_build build = {0};
+    *program = calloc(1, sizeof **program);
+    tj_status status =
+        *program ? compile(graph, options, &build, *program, diag) : tj_cannot_run(diag, "out of memory");
+    tj_arena_free(&build.plan.arena);
+    if (status != TJ_OK) {
+        tj_program_free(*program);
+        *program = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,197 @@
+#include "lib/pool.h"
+#include "ir/base.h"
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* An idle worker watches for work this long, which bridges the gaps between kernels, and then sleeps. */
+enum { WATCH_NS = 200 * 1000, SPINS_PER_YIELD = 256, CACHE_LINE = 128 };
+
+/* One thread's share of a loop. The same thread gets the same part of each loop, where its cache is warm. */
+typedef struct share {
+    /* The pieces left, first << 32 | end. The job below holds still while any piece is unfinished. */
+    alignas(CACHE_LINE) _Atomic uint64_t left;
+    tj_pool_function *function;
+    void *context;
+    int64_t count, grain;
+    atomic_bool asleep;
+
+    alignas(CACHE_LINE) sem_t wake;
+    tj_pool *pool;
+    pthread_t thread;
+} share;
+
+struct tj_pool {
+    alignas(CACHE_LINE) _Atomic int64_t done;
+    alignas(CACHE_LINE) atomic_bool closing;
+    int threads, started;
+    pid_t process; /* that the workers belong to */
+    share shares[];
+};
+
+int tj_core_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+static uint64_t pieces(uint64_t first, uint64_t end)
+{
+    return first << 32 | end;
+}
+
+static bool has_pieces(uint64_t left)
+{
+    return left >> 32 < (uint32_t)left;
+}
+
+/* Does all that is left of a share, half at a time: its owner from the front, others from the back. */
+static int64_t drain(share *s, int thread, bool own)
+{
+    int64_t done = 0;
+    for (uint64_t left = atomic_load(&s->left); has_pieces(left); left = atomic_load(&s->left)) {
+        uint64_t first = left >> 32, end = (uint32_t)left, half = (end - first + 1) / 2;
+        if (!atomic_compare_exchange_weak(&s->left, &left,
+                                          own ? pieces(first + half, end) : pieces(first, end - half)))
+            continue;
+        int64_t begin = (int64_t)(own ? first : end - half) * s->grain;
+        s->function(s->context, thread, begin, tj_min(begin + (int64_t)half * s->grain, s->count));
+        done += (int64_t)half;
+    }
+    return done;
+}
+
+static void help(tj_pool *pool, int thread)
+{
+    for (int i = 0; i < pool->threads; i++) {
+        int64_t done = drain(&pool->shares[(thread + i) % pool->threads], thread, i == 0);
+        if (done)
+            atomic_fetch_add(&pool->done, done);
+    }
+}
+
+/* Returns true now and then, after letting any other thread that wants this core have it. */
+static bool spin(unsigned *spins)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+    return ++*spins % SPINS_PER_YIELD == 0 && sched_yield() == 0;
+}
+
+int64_t tj_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static bool is_wanted(share *s)
+{
+    return has_pieces(atomic_load(&s->left)) || atomic_load(&s->pool->closing);
+}
+
+static void await_work(share *s)
+{
+    int64_t deadline = 0;
+    for (unsigned spins = 0; !is_wanted(s);) {
+        if (!spin(&spins))
+            continue;
+        deadline = deadline ? deadline : tj_now_ns() + WATCH_NS;
+        if (tj_now_ns() < deadline)
+            continue;
+        atomic_store(&s->asleep, true);
+        if (!is_wanted(s))
+            sem_wait(&s->wake);
+        atomic_store(&s->asleep, false);
+        deadline = 0;
+    }
+}
+
+static void wake(share *s)
+{
+    if (atomic_load(&s->asleep) && atomic_exchange(&s->asleep, false))
+        sem_post(&s->wake);
+}
+
+static void *work(void *argument)
+{
+    share *s = argument;
+    while (!atomic_load(&s->pool->closing)) {
+        help(s->pool, (int)(s - s->pool->shares));
+        await_work(s);
+    }
+    return NULL;
+}
+
+/* Workers take no signals: those are for the application's own threads. */
+static void start_workers(tj_pool *pool)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pool->process = getpid();
+    for (pool->started = 0; pool->started + 1 < pool->threads; pool->started++) {
+        share *s = &pool->shares[pool->started + 1];
+        s->pool = pool;
+        if (sem_init(&s->wake, 0, 0) != 0 || pthread_create(&s->thread, NULL, work, s) != 0)
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+tj_pool *tj_pool_new(int threads)
+{
+    size_t size = sizeof(tj_pool) + (size_t)threads * sizeof(share);
+    tj_pool *pool = aligned_alloc(CACHE_LINE, size);
+    if (pool) {
+        memset(pool, 0, size);
+        pool->threads = threads;
+    }
+    return pool;
+}
+
+void tj_pool_free(tj_pool *pool)
+{
+    if (pool && pool->started && pool->process == getpid()) {
+        atomic_store(&pool->closing, true);
+        for (int i = 1; i <= pool->started; i++)
+            wake(&pool->shares[i]);
+        for (int i = 1; i <= pool->started; i++)
+            pthread_join(pool->shares[i].thread, NULL);
+    }
+    free(pool);
+}
+
+void tj_pool_for(tj_pool *pool, int64_t count, int64_t grain, tj_pool_function *function, void *context)
+{
+    if (pool->threads == 1 || count <= grain) {
+        function(context, 0, 0, count);
+        return;
+    }
+    if (pool->process != getpid())
+        start_workers(pool);
+    grain = tj_max(grain, count / INT32_MAX + 1);
+    int64_t total = tj_ceil_div(count, grain), goal = atomic_load(&pool->done) + total;
+    for (int i = pool->threads - 1; i >= 0; i--) {
+        share *s = &pool->shares[i];
+        s->function = function;
+        s->context = context;
+        s->count = count;
+        s->grain = grain;
+        atomic_store(&s->left, pieces((uint64_t)tj_ceil_div(total * i, pool->threads),
+                                      (uint64_t)tj_ceil_div(total * (i + 1), pool->threads)));
+        if (i > 0 && i <= pool->started && has_pieces(atomic_load(&s->left)))
+            wake(s);
+    }
+    help(pool, 0);
+    for (unsigned spins = 0; atomic_load(&pool->done) != goal;)
+        spin(&spins);
+}
