@@ -69,6 +69,36 @@ static tj_node *pack(tj_expr *x, tj_node *value, tj_type type)
     return x_convert(x, x_or(x, code, sign), tj_stored_type(type));
 }
 
+/* A scale is an FP32's exponent field. The top fraction bit makes 0 into 2^-127, and 255 into NaN. */
+static tj_node *unpack_scale(tj_expr *x, tj_node *stored)
+{
+    tj_node *code = tj_zero_extend(x, stored, TJ_INT32), *bits = x_shl_k(x, code, FRACTION_BITS);
+    tj_node *marked = x_or_k(x, bits, 1 << (FRACTION_BITS - 1));
+    return x_bitcast(x, x_select(x, x_between(x, code, 1, UINT8_MAX - 1), bits, marked), TJ_FP32);
+}
+
+static tj_node *pack_fixed_point(tj_expr *x, tj_node *value)
+{
+    tj_node *units = x_mul(x, value, x_real(x, 1 / tj_float_decode(TJ_MXINT8, 1)));
+    units = x_select(x, tj_is_nan(x, value), x_real(x, 0), tj_limit(x, units, INT8_MIN, INT8_MAX));
+    return x_convert(x, x_convert(x, tj_round_even(x, units), TJ_INT32), TJ_INT8);
+}
+
+tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values)
+{
+    /* From half a unit past the type's greatest value, rounding overflows. fp8e4m3 rounds that tie down. */
+    double top = tj_float_decode(values, tj_float_encode(values, INFINITY) -
+                                             (tj_type_defs[values].specials != TJ_SPECIALS_NONE));
+    double limit = top + ldexp(0.5, ilogb(top) - tj_type_defs[values].fraction_bits);
+    int64_t first_too_large = (int64_t)tj_float_encode(TJ_FP32, limit) + (values == TJ_FP8E4M3);
+    /* The difference of two floats' bits has the exponent of their quotient. */
+    tj_node *bits = x_and_k(x, x_bitcast(x, greatest, TJ_INT32), INT32_MAX);
+    tj_node *exponent = x_shr_k(x, x_sub_k(x, bits, first_too_large), FRACTION_BITS);
+    tj_node *code = x_clamp(x, x_add_k(x, exponent, BIAS + 1), 0, UINT8_MAX - 1);
+    return x_convert(x, x_select(x, x_lt_k(x, bits, INFINITY_BITS), code, x_int(x, TJ_INT32, UINT8_MAX)),
+                     TJ_INT8);
+}
+
 tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
 {
     if (type == TJ_BOOL)
@@ -77,6 +107,11 @@ tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
                    : x_not(x, x_eq_k(x, stored, 0));
     if (!tj_type_is_float(type) || tj_is_real(type))
         return stored;
+    if (type == TJ_FP8UE8M0)
+        return unpack_scale(x, stored);
+    if (type == TJ_MXINT8)
+        return x_mul(x, x_convert(x, x_convert(x, stored, TJ_INT32), TJ_FP32),
+                     x_real(x, tj_float_decode(type, 1)));
     if (type == TJ_BF16)
         return x_bitcast(x, x_shl_k(x, x_convert(x, stored, TJ_INT32), 16), TJ_FP32);
     if (x->plan->machine.half && (type == TJ_FP16 || type == TJ_FP8E5M2)) {
@@ -90,6 +125,8 @@ tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
 {
     if (!tj_type_is_float(type) || tj_is_real(type))
         return x_convert(x, value, tj_stored_type(type));
+    if (type == TJ_MXINT8)
+        return pack_fixed_point(x, value);
     if (type == TJ_BF16) {
         tj_node *rounded = drop_bits(x, x_bitcast(x, value, TJ_INT32), 16);
         return x_convert(
@@ -113,7 +150,7 @@ static tj_node *float_to_integer(tj_expr *x, tj_node *a, tj_type to)
 
 static tj_node *integer_to_float(tj_expr *x, tj_node *a, tj_type to)
 {
-    if (to == TJ_BF16 && a->type == TJ_INT32) {
+    if (to == TJ_BF16 && tj_bits(a->type) >= 32) {
         /* Rounding to FP32 and again to bf16 could break a tie wrongly. Folding the low byte into one
          * sticky bit makes the first step exact. */
         tj_node *sticky = x_and_k(x, x_or(x, a, x_add_k(x, x_and_k(x, a, 0xff), 0xff)), ~0xff);
@@ -125,6 +162,8 @@ static tj_node *integer_to_float(tj_expr *x, tj_node *a, tj_type to)
 tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to)
 {
     tj_node *a = tj_decode(x, stored, from);
+    if (x->op->attrs.input_unsigned)
+        a = tj_zero_extend(x, a, tj_bits(from) < 32 ? TJ_INT32 : TJ_INT64);
     if (to == TJ_BOOL)
         return tj_encode(x, x_not(x, x_eq_k(x, a, 0)), to);
     if (tj_type_is_float(from) == tj_type_is_float(to))

@@ -103,6 +103,8 @@ tj_node *tj_element(tj_expr *x, tj_node *const *inputs)
         return tj_cast_element(x, inputs[0], from, to);
     case TJ_OP_RESCALE:
         return tj_rescale(x, inputs);
+    case TJ_OP_BLOCK_SCALE:
+        return tj_block_scale(x, inputs[0], op->attrs.acc_type);
     default:
         return tj_encode(x, decoded_result(x, inputs), to);
     }

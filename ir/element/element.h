@@ -15,6 +15,8 @@ tj_node *tj_table(tj_expr *x, tj_node *input, const tj_view *table);
 /* To and from the form that arithmetic works on: FP32 for every float, BOOL for bools. */
 tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type);
 tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type);
+/* The stored scale of a block of `values` whose greatest magnitude is the FP32 `greatest`. */
+tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values);
 tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to);
 /* An integer's bits as an unsigned number in the wider `type`. */
 tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type);
