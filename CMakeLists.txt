@@ -44,10 +44,11 @@ target_compile_definitions(tj_lib PRIVATE TJ_VERSION="${PROJECT_VERSION}")
 
 set(objects $<TARGET_OBJECTS:tj_ir> $<TARGET_OBJECTS:tj_frontend> $<TARGET_OBJECTS:tj_jit>
             $<TARGET_OBJECTS:tj_lib>)
+# For the command and the tests. Users get the sealed copy that cmake/Install.cmake makes.
 add_library(tosa_jit_static STATIC ${objects})
-target_include_directories(tosa_jit_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(tosa_jit_static PRIVATE "$<BUILD_INTERFACE:tj_llvm;PkgConfig::CJSON>" Threads::Threads m)
-set_target_properties(tosa_jit_static PROPERTIES OUTPUT_NAME tosa_jit LINKER_LANGUAGE CXX)
+target_include_directories(tosa_jit_static PUBLIC include)
+target_link_libraries(tosa_jit_static PRIVATE tj_llvm PkgConfig::CJSON Threads::Threads m)
+set_target_properties(tosa_jit_static PROPERTIES LINKER_LANGUAGE CXX)
 
 add_library(tosa_jit SHARED ${objects})
 target_include_directories(tosa_jit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -63,9 +64,6 @@ else()
 endif()
 
 add_subdirectory(tools)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/lib/context.c)
-    return()
-endif()
 include(cmake/Install.cmake)
 
 include(CTest)

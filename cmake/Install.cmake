@@ -9,14 +9,19 @@ endif()
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# An installed static library leaves its user to link the shared LLVM and cJSON.
-foreach(library ${llvm_shared} ${CJSON_LINK_LIBRARIES})
-    target_link_libraries(tosa_jit_static INTERFACE $<INSTALL_INTERFACE:${library}>)
-    string(APPEND private_libraries " ${library}")
-endforeach()
+# The static library is one object in which only the header's names are global, so that no other can clash
+# with an application's. Its user links the shared LLVM and cJSON.
+add_custom_command(OUTPUT tosa_jit.o DEPENDS tosa_jit_static VERBATIM
+                   COMMAND ${CMAKE_LINKER} -r --whole-archive $<TARGET_FILE:tosa_jit_static> -o tosa_jit.o
+                   COMMAND ${CMAKE_OBJCOPY} --localize-hidden tosa_jit.o)
+add_library(tosa_jit_sealed STATIC ${PROJECT_BINARY_DIR}/tosa_jit.o)
+target_link_libraries(tosa_jit_sealed INTERFACE ${llvm_shared} ${CJSON_LINK_LIBRARIES} Threads::Threads m)
+set_target_properties(tosa_jit_sealed PROPERTIES OUTPUT_NAME tosa_jit EXPORT_NAME tosa_jit_static
+                      LINKER_LANGUAGE C)
+string(JOIN " " private_libraries ${llvm_shared} ${CJSON_LINK_LIBRARIES})
 
 install(TARGETS tosa-jit)
-install(TARGETS tosa_jit tosa_jit_static EXPORT TosaJit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS tosa_jit tosa_jit_sealed EXPORT TosaJit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/tosa_jit.h TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tosa-jit RENAME copyright)
 install(FILES tools/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions

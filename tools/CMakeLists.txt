@@ -2,6 +2,3 @@
 file(GLOB sources CONFIGURE_DEPENDS command/*.c)
 add_executable(tosa-jit ${sources})
 target_link_libraries(tosa-jit PRIVATE tosa_jit_static PkgConfig::CJSON Threads::Threads m)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/lib/context.c)
-    set_target_properties(tosa-jit PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()

@@ -54,8 +54,7 @@ def test_libraries_export_only_the_header_s_names(prefix, lib):
     header = re.sub(r"(?m)^#.*", "", (prefix / "include/tosa_jit.h").read_text())
     declared = set(re.findall(r"TJ_API[^;(]*?(tj_\w+)\(", header))
     assert set(output("nm", "-Dj", "--defined-only", lib / "libtosa_jit.so").split()) == declared
-    in_archive = output("nm", "-gj", "--defined-only", lib / "libtosa_jit.a").split()
-    assert [name for name in in_archive if not name.startswith("tj_")] == []
+    assert set(output("nm", "-gj", "--defined-only", lib / "libtosa_jit.a").split()) == declared
 
 
 def test_manual_page_has_every_subcommand(prefix):
