@@ -172,8 +172,9 @@ tj_node *tj_erf(tj_expr *x, tj_node *a)
 
 tj_node *tj_sine(tj_expr *x, tj_node *a, bool cosine)
 {
-    /* (sin(r) - r) / r^3 in r^2, up to a little past pi / 2; and pi in parts whose multiples are exact. */
-    static const double series[] = {2.60402359e-06, -0.000198088474, 0.00833305655, -0.166666592};
+    /* (sin(r) - r) / r^3 in r^2, up to a little past pi / 2, where it errs upwards so that cos(0) is 1; and
+     * pi in parts whose multiples are exact. */
+    static const double series[] = {2.6061e-06, -0.000198088474, 0.00833305655, -0.166666592};
     static const double pi[] = {0x1.92p1, 0x1.fb4p-11, M_PI - 0x1.92p1 - 0x1.fb4p-11};
     /* cos(a) = -(-1)^n sin(|a| - (n + 1/2) pi), and sin(|a|) = (-1)^n sin(|a| - n pi). */
     tj_node *rest = tj_abs(x, a), *phase = x_real(x, cosine ? 0.5 : 0);
