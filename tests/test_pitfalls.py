@@ -214,7 +214,7 @@ def test_rescale_of_other_types_is_an_error(ours, types):
     g = Graph()
     outcome = ours(g.output(g.op("RESCALE", g.input(types[0], [1]), 1 << 30, 30, type=types[1])))
     assert outcome.status == ERROR
-    assert "RESCALE" in outcome.message
+    assert "Type]" in outcome.message
 
 
 @pytest.mark.parametrize("type", [*REALS, "int8", "int16"])

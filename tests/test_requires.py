@@ -227,9 +227,11 @@ def cast(g, excess):
 @pytest.mark.parametrize(
     ("make", "want"), [(average, -32768), (bias, MAX), (dot_product, 33025 * 255**2), (cast, MAX)]
 )
-def test_rules_that_the_model_does_not_check(run, make, want):
-    """Up to the limit the result is exact. Past it there need be no report, but the run must end well."""
-    g = Graph()
-    assert [y.item() for y in run(g.output(make(g, 0))).outputs] == [want]
-    g = Graph()
-    assert run(g.output(make(g, 1))).status in (VALID, UNPREDICTABLE)
+def test_rules_that_the_model_does_not_check(ours, make, want):
+    g, past = Graph(), Graph()
+    g.output(make(g, 0))
+    past.output(make(past, 1))
+    assert [y.item() for run in (ours, command.reference) for y in run(g).outputs] == [want, want]
+    outcome = ours(past)
+    assert outcome.status == UNPREDICTABLE
+    assert past.ops[-1].name in outcome.message

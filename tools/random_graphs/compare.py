@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from random_graphs.bounds import distance, error_bounds
-from tosa_kit import FLOATS, VALID, Array, Graph, Outcome, command, jit
+from tosa_kit import FLOATS, UNPREDICTABLE, VALID, Array, Graph, Outcome, command, jit
 
 # Each --cpu, with a flag in /proc/cpuinfo that shows that this machine can run its code.
 CPUS = {
@@ -54,6 +54,7 @@ class Expectation:
 
     outcome: Outcome
     bounds: list[Array] = field(default_factory=list)
+    may_cast_nan: bool = False  # which is unpredictable, though the model does not say so
 
     @staticmethod
     def of(graph: Graph) -> "Expectation":
@@ -67,10 +68,19 @@ class Expectation:
         return Expectation(
             Outcome(VALID, [values[t] for t in graph.outputs]),
             [np.broadcast_to(bounds.get(t, 0.0), t.shape) for t in graph.outputs],
+            any(
+                np.isnan(_numbers(values.get(x, x.values))).any() or np.isinf(bounds.get(x, 0)).any()
+                for op in graph.ops
+                if op.name == "CAST"
+                and (x := op.inputs[0]).type in FLOATS
+                and op.outputs[0].type not in FLOATS
+            ),
         )
 
     def difference(self, got: Outcome) -> str | None:
         want = self.outcome
+        if self.may_cast_nan and got.status == UNPREDICTABLE:
+            return None
         if got.status != want.status:
             return f"status {got.status}, not {want.status}: {(got.message or want.message).strip()[-300:]}"
         for i, (ours, theirs, bound) in enumerate(zip(got.outputs, want.outputs, self.bounds, strict=True)):
@@ -92,7 +102,7 @@ class Expectation:
         return float(np.mean(shares)) if shares else 1
 
 
-def _numbers(array: Array) -> Array:
+def _numbers(array: Any) -> Array:
     """A bool that is neither 0 nor 1 must show."""
     with np.errstate(invalid="ignore"):
         return (array.view(np.uint8) if array.dtype == bool else array).astype(np.float64)

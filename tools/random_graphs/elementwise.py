@@ -202,9 +202,9 @@ def rescale(m: Maker, x: Tensor, type: str | None = None) -> Tensor:
     )
 
 
-def quantized_add(m: Maker, x: Tensor) -> Tensor:
+def quantized_add(m: Maker, x: Tensor, y: Tensor | None = None) -> Tensor:
     """As exporters write a residual connection."""
-    a, b = (m.bounded(rescale(m, t, "int32"), (1 << 30) - 1) for t in (x, m.partner(x)))
+    a, b = (m.bounded(rescale(m, t, "int32"), (1 << 30) - 1) for t in (x, y or m.partner(x)))
     p, q = m.spread[a], m.spread[b]
     return rescale(m, m.op("ADD", a, b, ends=(p.low + q.low, p.high + q.high)), x.type)
 

@@ -107,11 +107,12 @@ RECIPES: list[tuple[Recipe, tuple[str, ...], float]] = [
     (windows.depthwise, WINDOWED, 2),
     (windows.transpose_conv, WINDOWED, 0.7),
     (windows.matmul, WINDOWED, 3),
+    (windows.block, (*NARROW, *REALS), 0.7),
     (windows.pool, WINDOWED, 2),
     (cond_if, INTS, 0.6),
     (while_loop, INTS, 0.6),
 ]
-NETWORK = (windows.conv, windows.depthwise, windows.pool, e.quantized_add, e.arithmetic)
+NETWORK = (windows.conv, windows.block, windows.depthwise, windows.pool, e.quantized_add, e.arithmetic)
 
 
 def _grow(m: Maker, x: Tensor, steps: int, favoured: tuple[Recipe, ...] = ()) -> Tensor:
@@ -146,7 +147,8 @@ def generate(seed: int) -> Graph:
     shape = _image(m) if network else m.shape(m.weighted({0: 0.2, 1: 1, 2: 3, 3: 4, 4: 4, 5: 1, 6: 0.4}))
     x = m.fresh(type, shape, constant=0.06)
     m.pool.append(x)
-    last = _grow(m, x, m.between(2, 4 if network else 7), NETWORK if network else ())
+    most_steps = 4 if network else 60 if m.room < 1000 and m.chance(0.03) else 7
+    last = _grow(m, x, m.between(2, most_steps), NETWORK if network else ())
     graph = m.graph
     used = {t for op in graph.ops for t in op.inputs}
     if not graph.ops or x not in used:

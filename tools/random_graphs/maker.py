@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -82,7 +82,9 @@ class Maker:
         self.graph = Graph()
         self.pool: list[Tensor] = []  # what later operators may use
         self.spread: dict[Tensor, Spread] = {}
-        self.room = self.weighted({300: 8, 3000: 10, 20000: 2, 80000: 0.3})  # elements in a tensor, roughly
+        self.room = self.weighted(
+            {300: 8, 3000: 10, 20000: 2, 80000: 0.25, 250000: 0.03}
+        )  # elements in a tensor, roughly
         self.floats = self.weighted({"real": 5, "whole": 4, "special": 1})
         self.reckless = self.chance(0.3)  # some REQUIREs may fail
         self.dynamic = self.chance(0.1)  # some compile-time constants are inputs instead
@@ -174,12 +176,46 @@ class Maker:
         constant: float = 0.5,
         typical: float = 1,
     ) -> Tensor:
-        if type in FLOATS:
-            return self.given(type, self.reals(type, shape, typical), constant, typical)
+        """New random data. Some are stored otherwise and then rearranged, as exporters leave weights."""
         if ends is None and type == "int32":
             most = 1 << self.pick(3, 8, 15, 20, 30, 31)
             ends = self.pick(-most, -most, 0), most - 1
-        return self.given(type, self.integers(shape, *(ends or limits(type))), constant)
+
+        def data(stored: Shape) -> Tensor:
+            if type in FLOATS:
+                return self.given(type, self.reals(type, stored, typical), constant, typical)
+            return self.given(type, self.integers(stored, *(ends or limits(type))), constant)
+
+        plain = type not in MOVABLE or not shape or self.chance(0.85)
+        return data(shape) if plain else self._rearranged(data, list(shape))
+
+    def _rearranged(self, data: Callable[[Shape], Tensor], shape: list[int]) -> Tensor:
+        rank = len(shape)
+        axis = self.random.randrange(rank)
+
+        def resized(size: int) -> Tensor:
+            return data([*shape[:axis], size, *shape[axis + 1 :]])
+
+        match self.pick("TRANSPOSE", "TRANSPOSE", "SLICE", "REVERSE", "TILE", "CONCAT", "RESHAPE"):
+            case "TRANSPOSE":
+                perms = self.random.sample(range(rank), rank)
+                return self.moved(
+                    "TRANSPOSE", data([shape[perms.index(i)] for i in range(rank)]), perms=perms
+                )
+            case "SLICE":
+                start = [self.between(0, 2) * (i == axis) for i in range(rank)]
+                return self.moved("SLICE", resized(shape[axis] + 2), start, shape)
+            case "REVERSE":
+                return self.moved("REVERSE", data(shape), axis=axis)
+            case "TILE":
+                part, times = self.factors(shape[axis], 2)
+                return self.moved("TILE", resized(part), [times if i == axis else 1 for i in range(rank)])
+            case "CONCAT" if shape[axis] > 1:
+                first = self.between(1, shape[axis] - 1)
+                parts = resized(first), resized(shape[axis] - first)
+                return self.moved("CONCAT", *parts, of=parts, axis=axis)
+        stored = data(self.factors(math.prod(shape), 2))
+        return self.reshaped(self.moved("TRANSPOSE", stored, perms=[1, 0]), shape)
 
     def setting(self, type: str, values: Any) -> Tensor:
         """An operand that must be constant but for EXT-DYNAMIC."""

@@ -14,7 +14,16 @@ LONGEST_SUM = 4096  # so that no integer accumulator overflows, which the refere
 
 def _geometry(m: Maker, sizes: Sequence[int], pool: bool = False) -> tuple[list[int], dict[str, Any]]:
     """A kernel, and attributes that divide exactly."""
-    style = m.weighted({"point": 0 if pool else 3, "3x3": 5, "halving": 2, "any": 4, "huge": 0.7})
+    style = m.weighted(
+        {
+            "point": 0 if pool else 3,
+            "3x3": 5,
+            "halving": 2,
+            "any": 4,
+            "wide": 0.8 * (len(sizes) == 2),
+            "huge": 0.7,
+        }
+    )
     kernel, pad, stride, dilation = [], [], [], []
     for size in sizes:
         k, s, d = {
@@ -22,6 +31,7 @@ def _geometry(m: Maker, sizes: Sequence[int], pool: bool = False) -> tuple[list[
             "3x3": (3, 1, 1),
             "halving": (m.pick(2, 3, 3, 5, 7), 2, 1),
             "any": (m.between(1, 5), m.pick(1, 1, 2, 3), m.pick(1, 1, 2, 3)),
+            "wide": (m.between(7, 11), m.pick(1, 2, 3), 1),
             "huge": (m.between(1, 3), m.pick(900, 2000), m.pick(1, 900, 2000)),
         }[style]
         k, s, d = (size, 1, 1) if pool and style == "huge" and size < 200 else (k, s, 1 if pool else d)
@@ -47,7 +57,21 @@ def _channels(m: Maker, pixels: int, terms: int) -> int:
 
 def _weights(m: Maker, type: str, shape: Sequence[int], terms: int, constant: float) -> Tensor:
     ends = m.pick(limits(type), (-127, 127), (-20, 20), (-1, 1)) if type == "int8" else None
+    if type in REALS and m.chance(0.1):  # dequantized
+        return m.op("MUL", m.op("CAST", m.fresh("int8", shape, constant=constant), type=type), 2.0**-9)
+    if type == "int8" and m.chance(0.1):  # small but for a few
+        outliers = m.integers(shape, -128, 127) * (m.numpy.random(shape) < 0.05)
+        return m.given(type, outliers | m.integers(shape, 0, 40), constant)
     return m.fresh(type, shape, ends, constant, typical=terms**-0.5)
+
+
+def _image(m: Maker, x: Tensor) -> Tensor:
+    """An image, which exporters often pad for themselves."""
+    x = m.with_rank(x, 4)
+    if m.chance(0.85):
+        return x
+    value = m.setting(x.type, [m.pick(0, 0, -128)])
+    return m.moved("PAD", x, [0, 0, *(m.pick(0, 1, 1) for _ in range(4)), 0, 0], value, of=(x, value))
 
 
 def _epilogue(m: Maker, x: Tensor, input_type: str) -> Tensor:
@@ -87,7 +111,7 @@ def _convolve(
 
 def conv(m: Maker, x: Tensor) -> Tensor:
     rank = m.weighted({4: 12, 5: 12 if len(x.shape) == 5 else 1})
-    x = m.with_rank(x, rank)
+    x = _image(m, x) if rank == 4 else m.with_rank(x, rank)
     kernel, attributes = _geometry(m, x.shape[1:-1])
     terms = math.prod(kernel) * x.shape[-1]
     pixels = x.shape[0] * math.prod(size + 2 for size in x.shape[1:-1])
@@ -101,7 +125,7 @@ def conv(m: Maker, x: Tensor) -> Tensor:
 
 
 def depthwise(m: Maker, x: Tensor) -> Tensor:
-    x = m.with_rank(x, 4)
+    x = _image(m, x)
     kernel, attributes = _geometry(m, x.shape[1:3])
     times = m.pick(1, 1, 1, 2, 3, 8) if math.prod(x.shape) < m.room else 1
     shape = [*kernel, x.shape[3], times]
@@ -109,7 +133,7 @@ def depthwise(m: Maker, x: Tensor) -> Tensor:
 
 
 def transpose_conv(m: Maker, x: Tensor) -> Tensor:
-    x = m.with_rank(x, 4)
+    x = _image(m, x)
     kernel, stride, out_pad = [m.between(1, 4), m.between(1, 4)], [m.pick(1, 2, 2, 3), m.pick(1, 2, 2, 3)], []
     for size, k, s in zip(x.shape[1:3], kernel, stride, strict=True):
         before, after = (m.pick(0, m.between(1 - k, 3)) for _ in range(2))
@@ -140,8 +164,34 @@ def matmul(m: Maker, x: Tensor) -> Tensor:
     )
 
 
+def block(m: Maker, x: Tensor) -> Tensor:
+    """Convolutions that keep the image's size, and a residual connection round them."""
+    y = x = m.with_rank(x, 4)
+    pixels, channels = math.prod(x.shape[:3]), x.shape[3]
+    inner = _channels(m, pixels, 9 * channels)
+    for kernel, outputs in m.pick([(3, inner), (3, channels)], [(1, inner), (0, inner), (1, channels)]):
+        k, inputs = kernel or 3, y.shape[3]
+        name, shape = (
+            ("CONV2D", [outputs, k, k, inputs]) if kernel else ("DEPTHWISE_CONV2D", [k, k, inputs, 1])
+        )
+        y = _convolve(
+            m,
+            name,
+            y,
+            shape,
+            outputs if kernel else inputs,
+            k * k * (inputs if kernel else 1),
+            pad=[k // 2] * 4,
+        )
+        if y.type != x.type:
+            return y
+    if y.shape != x.shape:
+        return y
+    return m.op("ADD", x, y) if x.type in REALS else elementwise.quantized_add(m, y, x)
+
+
 def pool(m: Maker, x: Tensor) -> Tensor:
-    x = m.with_rank(x, 4)
+    x = _image(m, x)
     _, attributes = _geometry(m, x.shape[1:3], pool=True)
     if m.chance(0.5):
         return m.moved("MAX_POOL2D", x, nan_mode=m.nan_mode(), **attributes)
