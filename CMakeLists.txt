@@ -21,6 +21,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${TJ_WERROR}>:-Werror>)
+add_link_options(LINKER:--build-id) # the cache tells builds apart by it
 if(TJ_SANITIZE)
     add_compile_options(-fsanitize=${TJ_SANITIZE} -fno-sanitize-recover=all -g)
     add_link_options(-fsanitize=${TJ_SANITIZE})
@@ -39,7 +40,7 @@ endfunction()
 tj_folder(ir)
 tj_folder(frontend PkgConfig::CJSON)
 tj_folder(jit tj_llvm_headers)
-tj_folder(lib PkgConfig::CJSON)
+tj_folder(lib tj_llvm_headers PkgConfig::CJSON)
 target_compile_definitions(tj_lib PRIVATE TJ_VERSION="${PROJECT_VERSION}")
 
 set(objects $<TARGET_OBJECTS:tj_ir> $<TARGET_OBJECTS:tj_frontend> $<TARGET_OBJECTS:tj_jit>

@@ -144,6 +144,7 @@ struct tj_graph {
     size_t block_count, op_count;
     tj_map variable_names;
     struct tj_file *file; /* a mapped file that constants point into, or NULL */
+    struct tj_source *source;
     tj_graph_state state;
     tj_faults structure_faults;
     tj_usage usage;

@@ -1,6 +1,13 @@
 /* Links objects into this process with ORC. */
 #include "jit/module.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <llvm-c/ExecutionEngine.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Object.h>
+#include <llvm-c/OrcEE.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* ORC would print these; the look-up that they break fails too, and is reported. */
 static void ignore_error(void *context, LLVMErrorRef error)
@@ -9,19 +16,69 @@ static void ignore_error(void *context, LLVMErrorRef error)
     LLVMConsumeError(error);
 }
 
-tj_status tj_engine_new(const tj_object *objects, size_t count, tj_engine **engine, tj_diag *diag)
+/* Of ORC's two linkers, only this one can be given gdb's listener through the C API. */
+static LLVMOrcObjectLayerRef linker_for_gdb(void *context, LLVMOrcExecutionSessionRef session,
+                                            const char *triple)
+{
+    (void)context, (void)triple;
+    LLVMOrcObjectLayerRef linker = LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(linker, LLVMCreateGDBRegistrationListener());
+    return linker;
+}
+
+static LLVMMemoryBufferRef borrow(const tj_object *object)
+{
+    return LLVMCreateMemoryBufferWithMemoryRange(object->bytes, object->size, "kernels", false);
+}
+
+/* The engine knows only the symbols that the object exports, which are its kernels. */
+static void list_functions(int map, tj_engine *engine, const tj_object *object)
+{
+    LLVMMemoryBufferRef buffer = borrow(object);
+    char *message = NULL;
+    LLVMBinaryRef binary = LLVMCreateBinary(buffer, NULL, &message);
+    LLVMSymbolIteratorRef symbol = binary ? LLVMObjectFileCopySymbolIterator(binary) : NULL;
+    for (; symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
+        tj_kernel_function *function;
+        const char *name = LLVMGetSymbolName(symbol);
+        if (LLVMGetSymbolSize(symbol) && tj_engine_find(engine, name, &function, NULL) == TJ_OK)
+            dprintf(map, "%zx %zx %s\n", (size_t)function, (size_t)LLVMGetSymbolSize(symbol), name);
+    }
+    LLVMDisposeSymbolIterator(symbol);
+    LLVMDisposeBinary(binary);
+    LLVMDisposeMessage(message);
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+/* perf looks for the names of generated code at this path alone. */
+static tj_status tell_perf(tj_engine *engine, const tj_object *objects, size_t count, tj_diag *diag)
+{
+    char path[sizeof "/tmp/perf-2147483647.map"];
+    (void)snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    int map = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (map < 0)
+        return tj_cannot_run(diag, "cannot write %s: %s", path, strerror(errno));
+    for (size_t i = 0; i < count; i++)
+        list_functions(map, engine, &objects[i]);
+    close(map);
+    return TJ_OK;
+}
+
+tj_status tj_engine_new(const tj_object *objects, size_t count, bool symbols, tj_engine **engine,
+                        tj_diag *diag)
 {
     tj_llvm_start();
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    if (symbols)
+        LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, linker_for_gdb, NULL);
     LLVMOrcLLJITRef jit = NULL;
-    TJ_TRY(tj_llvm_status(LLVMOrcCreateLLJIT(&jit, NULL), diag));
+    TJ_TRY(tj_llvm_status(LLVMOrcCreateLLJIT(&jit, builder), diag));
     *engine = (tj_engine *)jit;
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), ignore_error, NULL);
-    for (size_t i = 0; i < count; i++) {
-        LLVMMemoryBufferRef copy =
-            LLVMCreateMemoryBufferWithMemoryRangeCopy(objects[i].bytes, objects[i].size, "kernels");
-        TJ_TRY(tj_llvm_status(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy), diag));
-    }
-    return TJ_OK;
+    for (size_t i = 0; i < count; i++)
+        TJ_TRY(tj_llvm_status(
+            LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), borrow(&objects[i])), diag));
+    return symbols ? tell_perf(*engine, objects, count, diag) : TJ_OK;
 }
 
 tj_status tj_engine_find(tj_engine *engine, const char *symbol, tj_kernel_function **function, tj_diag *diag)

@@ -40,7 +40,8 @@ TJ_MUST_USE tj_status tj_print_units(FILE *stream, const tj_target *target, cons
 /* Objects, linked into this process by ORC. */
 typedef struct tj_engine tj_engine;
 
-TJ_MUST_USE tj_status tj_engine_new(const tj_object *objects, size_t count, tj_engine **engine,
+/* The objects must outlive it. With `symbols`, perf and gdb are told of their functions. */
+TJ_MUST_USE tj_status tj_engine_new(const tj_object *objects, size_t count, bool symbols, tj_engine **engine,
                                     tj_diag *diag);
 TJ_MUST_USE tj_status tj_engine_find(tj_engine *engine, const char *symbol, tj_kernel_function **function,
                                      tj_diag *diag);

@@ -1,14 +1,15 @@
 /* From a graph to a program. Modules are compiled and constants packed side by side, on all threads. */
 #include "ir/plan/plan.h"
-#include "lib/pool.h"
-#include "lib/program.h"
+#include "lib/cache/cache.h"
+#include "lib/source.h"
 #include <stdlib.h>
 
 /* A module costs about as much to set up as a small kernel does to compile. A few for each thread even
  * the load out; a limit on their size keeps memory flat. */
 enum { MODULES_PER_THREAD = 3, MAX_UNITS_PER_MODULE = 64, MAX_THREADS = 1024 };
 
-tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
+/* All that comes before a look in the cache. */
+static tj_status begin_build(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
 {
     *build = (tj_build){.plan.options = options ? *options : (tj_options){0}};
     tj_plan *plan = &build->plan;
@@ -17,14 +18,27 @@ tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *bu
     TJ_TRY(tj_graph_check(graph, plan->options.level, diag));
     TJ_TRY(tj_target_choose(&plan->arena, &plan->options, &build->target, diag));
     plan->machine = build->target.machine;
-    TJ_TRY(tj_plan_graph(graph, plan, diag));
-    build->units = tj_find_units(plan);
+    plan->options.threads = plan->options.threads ? plan->options.threads : tj_core_count();
     return TJ_OK;
+}
+
+static tj_status plan_units(const tj_graph *graph, tj_build *build, tj_diag *diag)
+{
+    TJ_TRY(tj_plan_graph(graph, &build->plan, diag));
+    build->units = tj_find_units(&build->plan);
+    return TJ_OK;
+}
+
+tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
+{
+    TJ_TRY(begin_build(graph, options, build, diag));
+    return plan_units(graph, build, diag);
 }
 
 typedef struct module {
     tj_unit **units;
     size_t count;
+    tj_object object;
     tj_status status;
     tj_diag *diag;
 } module;
@@ -72,46 +86,71 @@ static void do_jobs(void *context, int thread, int64_t begin, int64_t end)
             continue;
         }
         module *m = &j->modules[job];
-        m->status =
-            tj_compile_units(&j->build->target, m->units, m->count, &j->program->objects[job], m->diag);
+        m->status = tj_compile_units(&j->build->target, m->units, m->count, &m->object, m->diag);
     }
 }
 
-static tj_status generate(tj_build *build, tj_program *program, tj_diag *diag)
+static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, tj_diag *diag)
 {
-    const tj_plan *plan = &build->plan;
-    TJ_TRY(tj_pages_new(&program->constants, plan->space_sizes[TJ_SPACE_CONSTANT], "constants", diag));
-    tj_pool *pool = tj_pool_new(
-        build->units.count > 1 || plan->space_sizes[TJ_SPACE_CONSTANT] >> 20 ? program->threads : 1);
-    if (!pool)
-        return tj_cannot_run(diag, "out of memory");
+    size_t constants = build->plan.space_sizes[TJ_SPACE_CONSTANT];
+    TJ_TRY(tj_pages_new(&program->constants, constants, "constants", diag));
     jobs j = {build, program};
     deal_units(build, true, &j);
     deal_units(build, false, &j);
+    tj_pool_for(pool, program->object_count > 1 || constants >> 20 ? program->threads : 1, 1, do_jobs, &j);
     program->objects = TJ_NEW(&program->arena, tj_object, program->object_count);
-    tj_pool_for(pool, program->threads, 1, do_jobs, &j);
-    tj_pool_free(pool);
     tj_status status = TJ_OK;
     for (size_t i = 0; i < program->object_count; i++) {
-        if (status == TJ_OK && j.modules[i].status != TJ_OK)
-            status = tj_cannot_run(diag, "%s", tj_diag_text(j.modules[i].diag));
-        tj_diag_free(j.modules[i].diag);
+        module *m = &j.modules[i];
+        if (status == TJ_OK && m->status != TJ_OK)
+            status = tj_cannot_run(diag, "%s", tj_diag_text(m->diag));
+        program->objects[i] =
+            (tj_object){tj_arena_copy(&program->arena, m->object.bytes, m->object.size), m->object.size};
+        free(m->object.bytes);
+        tj_diag_free(m->diag);
     }
+    return status;
+}
+
+static tj_status build_program(const tj_graph *graph, tj_build *build, tj_pool *pool, tj_program *program,
+                               tj_diag *diag)
+{
+    TJ_TRY(plan_units(graph, build, diag));
+    TJ_TRY(generate(build, pool, program, diag));
+    return tj_schedule(build, program, diag);
+}
+
+static tj_status find_or_build(const tj_graph *graph, tj_build *build, tj_pool *pool, tj_program *program,
+                               tj_diag *diag)
+{
+    tj_cache cache;
+    if (!build->plan.options.cache || !tj_cache_open(&cache, graph, build, pool))
+        return build_program(graph, build, pool, program, diag);
+    tj_status status = TJ_OK;
+    if (tj_source_has_changed(graph->source) || !tj_cache_load(&cache, pool, program)) {
+        status = build_program(graph, build, pool, program, diag);
+        if (status == TJ_OK && !tj_source_has_changed(graph->source))
+            tj_cache_store(&cache, pool, program);
+    }
+    tj_cache_close(&cache);
     return status;
 }
 
 static tj_status compile(tj_graph *graph, const tj_options *options, tj_build *build, tj_program *program,
                          tj_diag *diag)
 {
-    TJ_TRY(tj_build_plan(graph, options, build, diag));
+    TJ_TRY(begin_build(graph, options, build, diag));
     if (!build->target.runs_here)
         return tj_cannot_run(diag, "this machine cannot run code for %s on %s", build->target.tune,
                              build->target.triple);
-    program->threads = build->plan.options.threads ? build->plan.options.threads : tj_core_count();
-    TJ_TRY(generate(build, program, diag));
-    TJ_TRY(tj_schedule(build, program, diag));
+    program->threads = build->plan.options.threads;
+    tj_pool *pool = tj_pool_new(program->threads);
+    tj_status status =
+        pool ? find_or_build(graph, build, pool, program, diag) : tj_cannot_run(diag, "out of memory");
+    tj_pool_free(pool);
+    TJ_TRY(status);
     TJ_TRY(tj_pages_guard(&program->constants, program->guards[TJ_SPACE_CONSTANT], diag));
-    return tj_program_link(program, diag);
+    return tj_program_link(program, build->plan.options.symbols, diag);
 }
 
 tj_status tj_compile(tj_graph *graph, const tj_options *options, tj_program **program, tj_diag *diag)

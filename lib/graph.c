@@ -1,6 +1,7 @@
 #include "frontend/file.h"
 #include "frontend/graph_file.h"
 #include "ir/passes/passes.h"
+#include "lib/source.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,10 +14,23 @@ static tj_status finish(tj_status status, tj_graph *graph, tj_graph **result)
     return status;
 }
 
+/* Text is hashed now, since it is not kept. That takes little time beside parsing it. */
+static void note_source(tj_graph *graph, const char *bytes, size_t size)
+{
+    graph->source = TJ_NEW(&graph->arena, tj_source, 1);
+    *graph->source = tj_graph_borrows(bytes, size) ? (tj_source){bytes, size}
+                                                   : (tj_source){.digest = tj_digest_of(NULL, bytes, size)};
+}
+
 static tj_status read_file(const char *path, tj_graph *graph, tj_diag *diag)
 {
     tj_file *file = graph->file = TJ_NEW(&graph->arena, tj_file, 1);
+    struct stat before = {0};
+    (void)stat(path, &before);
     TJ_TRY(tj_file_open(path, file, diag));
+    note_source(graph, file->bytes, file->size);
+    graph->source->path = file->mapped ? tj_format(&graph->arena, "%s", path) : NULL;
+    graph->source->file = before;
     TJ_TRY(tj_read_graph(file->bytes, file->size, path, graph, diag));
     if (!tj_graph_borrows(file->bytes, file->size))
         tj_file_close(file);
@@ -38,6 +52,7 @@ static tj_status read_memory(const char *bytes, size_t size, tj_graph *graph, tj
             return tj_cannot_run(diag, "out of memory");
         bytes = memcpy(copy, bytes, size);
     }
+    note_source(graph, bytes, size);
     return tj_read_graph(bytes, size, NULL, graph, diag);
 }
 

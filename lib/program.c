@@ -1,10 +1,10 @@
 #include "lib/program.h"
 #include <stdlib.h>
 
-tj_status tj_program_link(tj_program *program, tj_diag *diag)
+tj_status tj_program_link(tj_program *program, bool symbols, tj_diag *diag)
 {
     if (program->object_count)
-        TJ_TRY(tj_engine_new(program->objects, program->object_count, &program->engine, diag));
+        TJ_TRY(tj_engine_new(program->objects, program->object_count, symbols, &program->engine, diag));
     for (size_t i = 0; i < program->instruction_count; i++) {
         tj_instruction *instruction = &program->instructions[i];
         if (instruction->kind == TJ_STEP_KERNEL)
@@ -18,8 +18,6 @@ void tj_program_free(tj_program *program)
     if (!program)
         return;
     tj_engine_free(program->engine);
-    for (size_t i = 0; program->objects && i < program->object_count; i++)
-        free(program->objects[i].bytes);
     tj_pages_free(&program->constants);
     tj_arena_free(&program->arena);
     free(program);

@@ -1,5 +1,6 @@
 /* A compiled program: kernel objects, a blob of packed constants, and a schedule. Apart from the fields
- * marked as belonging to this process, it is plain data that refers to neither the graph nor the plan. */
+ * marked as belonging to this process, it is plain data that refers to neither the graph nor the plan.
+ * lib/cache/image.c follows every pointer in it. */
 #ifndef TJ_LIB_PROGRAM_H
 #define TJ_LIB_PROGRAM_H
 
@@ -84,6 +85,6 @@ TJ_MUST_USE tj_status tj_schedule(const tj_build *build, tj_program *program, tj
 void tj_place_constant(const tj_buffer *buffer, char *blob);
 
 /* Links the program's objects and finds its kernels. */
-TJ_MUST_USE tj_status tj_program_link(tj_program *program, tj_diag *diag);
+TJ_MUST_USE tj_status tj_program_link(tj_program *program, bool symbols, tj_diag *diag);
 
 #endif

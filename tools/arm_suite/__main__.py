@@ -73,7 +73,8 @@ def run_cases(args: argparse.Namespace, cases: list[Case]) -> list[Case]:
     pool = ThreadPoolExecutor(args.jobs)
     try:
         faults = pool.map(
-            prepare if args.prepare else lambda case: judge(case, args.command, args.flag), cases
+            prepare if args.prepare else lambda case: judge(case, args.command, ["--no-cache", *args.flag]),
+            cases,
         )
         for done, (case, fault) in enumerate(zip(cases, faults, strict=True)):
             if sys.stderr.isatty():

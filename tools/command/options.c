@@ -14,6 +14,10 @@ static const flag common_flags[] = {
     {"--shape", NULL, FLAG_LIST, AT(shapes), "NAME=1x8x8x3",
      "the shape of an input that the graph leaves open"},
     {"--timeout", NULL, FLAG_SECONDS, AT(timeout), "SECONDS", "give up after this long"},
+    {"--no-cache", NULL, FLAG_SWITCH, AT(no_cache), NULL, "neither use nor keep compiled graphs on disk"},
+    {"--cache-size", NULL, FLAG_NUMBER, AT(compile.cache_megabytes), "MB",
+     "the most that the cache may hold (default: 2048)"},
+    {"--symbols", NULL, FLAG_SWITCH, AT(compile.symbols), NULL, "name the kernels to perf and gdb"},
     {"--help", "-h", FLAG_SWITCH, AT(help), NULL, "show this text"},
     {0}};
 
@@ -125,6 +129,7 @@ tj_status parse_arguments(pool *memory, const command *self, char **arguments, v
             TRY(parse_flag(&p, word));
     }
     options->compile.level = (tj_level)options->level;
+    options->compile.cache = !options->no_cache;
     options->compile.guard_pages = options->guard != GUARD_NONE;
     options->compile.guard_starts = options->guard == GUARD_START;
     if (options->help)
