@@ -225,3 +225,16 @@ def test_only_int32_multiply_may_shift(ours, type):
     assert outcome.status == UNPREDICTABLE
     assert "shift" in outcome.message
     assert "0" in outcome.message
+
+
+def test_any_byte_but_zero_is_true(ours):
+    g, raw = Graph(), np.uint8([0, 1, 2, 128, 255] * REPEATS)
+    x, yes = g.input("bool", raw.view(bool)), g.input("bool", np.uint8([4]).view(bool))
+    truths = [
+        g.op("LOGICAL_AND", x, yes),
+        g.op("LOGICAL_NOT", g.op("LOGICAL_XOR", x, yes)),
+        g.op("CAST", x, type="int8"),
+    ]
+    truths += [g.op("SELECT", x, g.const("int8", [1]), g.const("int8", [0]))]
+    truths += [g.op("REDUCE_ALL", g.op("TILE", g.op("RESHAPE", x, [raw.size, 1]), [1, 2]), axis=1)]
+    assert [y.tobytes() for y in ours(g.output(*truths)).outputs] == [(raw != 0).tobytes()] * 5
