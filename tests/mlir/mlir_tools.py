@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,10 @@ def mlir_opt(text, *flags):
 
 
 def arm(name, data, *flags):
-    return pipe(data, files.tosa_tools_file(f"bin/{name}"), *flags)
+    """Its output goes through a file, since it prints warnings on stdout."""
+    with tempfile.NamedTemporaryFile() as output:
+        pipe(data, files.tosa_tools_file(f"bin/{name}"), *flags, "-o", output.name)
+        return Path(output.name).read_bytes()
 
 
 def ports(text, batch=1):

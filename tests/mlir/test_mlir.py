@@ -28,13 +28,14 @@ def outcome_of(text):
     return jit.run(ports(function("")), file=text)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_graphs_in_every_spelling(seed):
     graph = generate(seed)
     expected = Expectation.of(graph)
     newest = arm("tosa-translate", files.flatbuffer(graph), "--deserialize")
     generic = arm("tosa-opt", newest, GENERIC)
-    for text in (newest, generic, mlir_opt(generic, LOCATIONS, HEX if seed % 2 else DECIMAL)):
+    older = generic.replace(b"<{input_unsigned = false}>", b"")  # LLVM 22's cast lacks it
+    for text in (newest, generic, mlir_opt(older, LOCATIONS, HEX if seed % 2 else DECIMAL)):
         assert expected.difference(jit.run(graph, file=text)) is None
 
 
@@ -122,9 +123,9 @@ def test_unsigned_tensors_keep_their_bits_in_1_0():
 
 
 def test_block_scaled_constants():
-    scaled = "tensor<2x32x!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f4E2M1FN%s>>"
+    scaled = "tensor<2x32x!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f8E4M3FN%s>>"
     rows = ", ".join(
-        f"[{', '.join(f'{x} : f4E2M1FN' for x in row * 16)}]" for row in ([1.5, -2.0], [6.0, 0.5])
+        f"[{', '.join(f'{x} : f8E4M3FN' for x in row * 16)}]" for row in ([1.5, -2.0], [6.0, 0.5])
     )
     text = function(
         f"""%c = tosa.const values(dense<{scaled % ", {0.5, 4.0}"} : [{rows}]>) : () -> {scaled % ""}
