@@ -25,6 +25,7 @@ class Draw:
     macs: int = 0
     bytes_read: int | None = None  # if the operator does not read all of its inputs
     peer: Callable[[], Any] | None = None
+    expected: list[Array] | None = None  # where the reference model would take minutes
 
     @property
     def type(self) -> str:

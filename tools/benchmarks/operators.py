@@ -140,7 +140,10 @@ def rescale(d: Draw) -> None:
 def reduction(d: Draw) -> None:
     shape = d.any_shape()
     axis = d.axis(shape)
-    d.finish(d.input(shape, low=0.99 if d.operator == "REDUCE_PRODUCT" else None, high=1.01), axis=axis)
+    x = d.input(shape)
+    if d.operator == "REDUCE_PRODUCT":  # any other factors would overflow, or round differently in each order
+        array(x)[...] = np.where(array(x) < 0, -1, 1)
+    d.finish(x, axis=axis)
     d.numpy(lambda x, out: REDUCTIONS[d.operator](x, axis=axis))
 
 
@@ -247,6 +250,8 @@ def fft(d: Draw) -> None:
         array(parts[0]) if len(parts) == 1 else (array(parts[0]) + 1j * array(parts[1])).astype(np.complex64)
     )
     d.peer = lambda: np.fft.rfft2(signal) if len(parts) == 1 else np.fft.fft2(signal)
+    if d.size != "small":
+        d.expected = [d.peer().real, d.peer().imag]
 
 
 def window(sizes: list[int], kernel: int, stride: int, dilation: int = 1) -> dict[str, list[int]]:

@@ -120,7 +120,12 @@ def time_reference(draw: Draw, ours: list[Array]) -> float:
         elapsed = (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start) * 1e6
     if outcome.status != VALID:
         raise StepFailed(f"the reference model refuses it: {outcome.message.strip()[-200:]}")
-    for tensor, got, want in zip(draw.graph.outputs, ours, outcome.outputs, strict=True):
+    compare(draw, ours, outcome.outputs)
+    return elapsed
+
+
+def compare(draw: Draw, ours: list[Array], expected: list[Array]) -> None:
+    for tensor, got, want in zip(draw.graph.outputs, ours, expected, strict=True):
         if tensor.type in FLOATS:
             got, want = got.astype("f8"), want.astype("f8")
             tolerance = TOLERANCES[tensor.type] * np.abs(want[np.isfinite(want)]).max(initial=0)
@@ -128,8 +133,7 @@ def time_reference(draw: Draw, ours: list[Array]) -> float:
         else:
             same = np.array_equal(got, want)
         if not same:
-            raise StepFailed("the result differs from the reference model's")
-    return elapsed
+            raise StepFailed("the result is wrong")
 
 
 def measure(draw: Draw, ceilings: machine.Ceilings, reference: bool) -> Row:
@@ -137,7 +141,9 @@ def measure(draw: Draw, ceilings: machine.Ceilings, reference: bool) -> Row:
         outcome = context.run()
         if outcome.status != VALID:
             raise StepFailed(outcome.message)
-        model = time_reference(draw, outcome.outputs) if reference else None
+        if draw.expected:
+            compare(draw, outcome.outputs, draw.expected)
+        model = time_reference(draw, outcome.outputs) if reference and not draw.expected else None
         ours = best_time(context.bound())
     with np.errstate(all="ignore"):
         peer = best_time(draw.peer) if draw.peer else None
