@@ -218,3 +218,21 @@ def test_a_shape_must_be_known_at_compile_time(disk):
     disk.assert_fails(
         graph("1.0", block(tensors, [op("RESHAPE", "x s", "y")], inputs="x s")), 2, "compile time"
     )
+
+
+def counter(declaration):
+    """y and the variable become the variable plus x."""
+    tensors = [*ints("x old y"), tensor("v", "INT32", [2], np.int32([10, 20]), variable=True)]
+    ops = [op("VARIABLE_READ", "v", "old"), op("ADD", "old x", "sum"), op("VARIABLE_WRITE", "sum", "v")]
+    return graph("1.0", block([*tensors, *ints("sum")], [*declaration, *ops, op("VARIABLE_READ", "v", "y")]))
+
+
+@pytest.mark.parametrize("declaration", [[], [op("VARIABLE", "", "")], [op("VARIABLE", "", "v")]])
+def test_variable_operators_run_in_the_order_listed(disk, declaration):
+    assert disk.run(counter(declaration), x=np.int32([1, 2]))["y"].tolist() == [11, 22]
+
+
+def test_a_variable_keeps_its_shape(disk):
+    tensors = [*ints("x", [3]), tensor("v", "INT32", [2], variable=True)]
+    tree = graph("1.0", block(tensors, [op("VARIABLE_WRITE", "x", "v")], outputs=""))
+    disk.assert_fails(tree, 1, r"x is int32 \[3\], and variable v is int32 \[2\]")
