@@ -5,6 +5,7 @@ import functools
 import math
 import mmap
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,29 +17,23 @@ from tosa_kit import files
 from tosa_kit.graph import DTYPES, Array, Graph, Tensor
 from tosa_kit.outcome import VALID, Outcome
 
-COMMAND = Path(os.environ.get("TOSA_JIT", Path(__file__).parents[2] / "build/tosa-jit")).absolute()
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = Path(os.environ.get("TOSA_JIT", ROOT / "build/tosa-jit")).absolute()
 LIBRARY = COMMAND.with_name("libtosa_jit.so")
 FILL = 0xA5
 
 
-class Options(c.Structure):
-    """The leading fields of tj_options; the rest stay zero."""
+def _option_fields() -> list[tuple[str, Any]]:
+    """Read from the header, so that a new option cannot shift the others unnoticed."""
+    header = (ROOT / "include/tosa_jit.h").read_text()
+    body = re.sub(r"(?s)/\*.*?\*/", "", header.split("struct tj_options {")[1].split("} tj_options")[0])
+    types = {"int": c.c_int, "tj_level": c.c_int, "bool": c.c_bool, "const char *": c.c_char_p}
+    return [(name, types[type.strip()]) for type, name in re.findall(r"([^;]+?)(\w+);", body)]
 
-    _fields_ = (
-        ("threads", c.c_int),
-        ("cpu", c.c_char_p),
-        ("target", c.c_char_p),
-        ("level", c.c_int),
-        ("keep_intermediates", c.c_bool),
-        ("cache", c.c_bool),
-        ("symbols", c.c_bool),
-        ("cache_megabytes", c.c_int),
-        ("no_fusion", c.c_bool),
-        ("full_effort", c.c_bool),
-        ("guard_pages", c.c_bool),
-        ("guard_starts", c.c_bool),
-        ("rest", c.c_char * 256),
-    )
+
+class Options(c.Structure):
+    __slots__ = ()  # a misspelt option is an error
+    _fields_ = _option_fields()
 
 
 @functools.cache
