@@ -36,8 +36,9 @@ static void add_node(hasher *h, const tj_node *node)
 {
     tj_node *const *in = node->operands;
     ADD(h, node->prim, node->type, id_of(in[0]), id_of(in[1]), id_of(in[2]), id_of(in[3]), node->value.i,
-        tj_range_within(node->range, (tj_range){0, tj_bits(node->type) - 1}), node->domain != NULL,
-        tj_is_byte_table(node));
+        tj_range_within(node->range, (tj_range){0, tj_bits(node->type) - 1}),
+        node->prim == TJ_PRIM_ADD && !tj_is_real(node->type) && tj_never_wraps(TJ_PRIM_ADD, in[0], in[1]),
+        node->domain != NULL, tj_is_byte_table(node));
     if (node->layout)
         add_access(h, node->buffer, node->layout);
 }
@@ -55,7 +56,7 @@ static void add_contraction(hasher *h, const tj_contraction *c)
 {
     const tj_winograd *w = c->winograd;
     ADD(h, c->batches, c->rows, c->columns, c->depth, c->operand, c->group, c->tile_rows, c->tile_columns,
-        c->weights.buffer->space == TJ_SPACE_CONSTANT, w != NULL);
+        c->part_rows, c->weights.buffer->space == TJ_SPACE_CONSTANT, w != NULL);
     add_access(h, c->input.buffer, &c->input.layout);
     add_access(h, c->weights.buffer, &c->weights.layout);
     add_access(h, NULL, &c->taps);

@@ -4,8 +4,8 @@
 #include "lib/program.h"
 #include <string.h>
 
-/* Operations worth a thread's while: about a microsecond's, and for a whole kernel a few times that. */
-static const double grain_work = 60e3, parallel_work = 300e3;
+/* Operations worth a thread's while: about half a microsecond's. */
+static const double grain_work = 60e3;
 
 static const char *keep(tj_arena *arena, const char *text)
 {
@@ -61,16 +61,46 @@ static const tj_complaint *keep_complaints(tj_arena *arena, const tj_kernel *ker
     return complaints;
 }
 
-static void describe_kernel(const tj_plan *plan, const tj_step *step, const tj_unit *unit,
-                            tj_program *program, tj_instruction *instruction)
+static bool is_kept(const tj_step *step)
+{
+    return step->kind != TJ_STEP_KERNEL || step->kernel;
+}
+
+/* Data that changes cores costs more than a small kernel does. So where kernels are small on the whole only
+ * a large one is shared out; but once the data is spread over the cores, even a small one is. */
+static double least_shared_work(const tj_plan *plan)
+{
+    const double large = 2e6, small = 100e3;
+    double total = 0, kernels = 0;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        total += plan->steps[i].kernel ? tj_kernel_work(plan->steps[i].kernel) : 0;
+        kernels += plan->steps[i].kernel != NULL;
+    }
+    return total > kernels * large / 2 ? small : large;
+}
+
+/* Sets each kernel's grain. */
+static void share_out(const tj_plan *plan, tj_program *program)
+{
+    double least = least_shared_work(plan);
+    tj_instruction *instruction = program->instructions;
+    for (size_t i = 0; i < plan->step_count; instruction += is_kept(&plan->steps[i++])) {
+        if (!plan->steps[i].kernel)
+            continue;
+        double work = tj_kernel_work(plan->steps[i].kernel);
+        int64_t grain =
+            work < least ? instruction->tasks : (int64_t)(grain_work / work * (double)instruction->tasks) + 1;
+        instruction->grain = plan->options.full_effort ? 1 : grain;
+    }
+}
+
+static void describe_kernel(const tj_step *step, const tj_unit *unit, tj_program *program,
+                            tj_instruction *instruction)
 {
     tj_arena *arena = &program->arena;
     const tj_kernel *kernel = step->kernel;
-    double work = tj_kernel_work(kernel);
+
     instruction->tasks = unit->tasks;
-    instruction->grain = plan->options.full_effort ? 1
-                         : work < parallel_work    ? unit->tasks
-                                                   : (int64_t)(grain_work / work * (double)unit->tasks) + 1;
     instruction->complaints = keep_complaints(arena, kernel);
     instruction->complaint_count = kernel->check_count;
     instruction->about =
@@ -95,7 +125,7 @@ static void add_instruction(const tj_build *build, size_t index, tj_program *pro
         TJ_PUSH(&program->arena, program->addresses, program->address_count, address);
     }
     if (step->kernel)
-        describe_kernel(&build->plan, step, build->units.of_step[index], program, &instruction);
+        describe_kernel(step, build->units.of_step[index], program, &instruction);
     if (step->op)
         instruction.custom = keep_custom(&program->arena, step->op);
     TJ_PUSH(&program->arena, program->instructions, program->instruction_count, instruction);
@@ -108,7 +138,7 @@ static void add_instructions(const tj_build *build, tj_program *program)
     tj_arena temporary = {0};
     size_t *moved = TJ_NEW(&temporary, size_t, plan->step_count + 1);
     for (size_t i = 0; i < plan->step_count; i++) {
-        if (plan->steps[i].kind != TJ_STEP_KERNEL || plan->steps[i].kernel)
+        if (is_kept(&plan->steps[i]))
             add_instruction(build, i, program);
         moved[i + 1] = program->instruction_count;
     }
@@ -154,6 +184,7 @@ tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag)
 {
     const tj_plan *plan = &build->plan;
     add_instructions(build, program);
+    share_out(plan, program);
     program->guard_scratch = plan->options.guard_pages;
     for (tj_space space = TJ_SPACE_WORKING; space < TJ_SPACE_INPUT; space++) {
         program->space_sizes[space] = plan->space_sizes[space];

@@ -21,7 +21,7 @@ tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to);
 /* An integer's bits as an unsigned number in the wider `type`. */
 tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type);
 
-/* ---- Integers (integer.c, rescale.c) ---- */
+/* ---- Integers (integer.c, rescale.c, requantize.c) ---- */
 
 /* ADD or SUB, required to fit the operands' type. */
 tj_node *tj_checked(tj_expr *x, tj_prim prim, tj_node *a, tj_node *b);
@@ -41,6 +41,8 @@ typedef struct tj_scale {
 } tj_scale;
 
 tj_node *tj_scale32(tj_expr *x, tj_node *value, tj_scale scale);
+/* The same where only the result saturated to `to` matters, if that allows a cheaper form; else NULL. */
+tj_node *tj_requantize(tj_expr *x, tj_node *value, tj_scale scale, tj_type to);
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs);
 
 /* ---- FP32 (math.c) ---- */

@@ -126,7 +126,9 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
     tj_node *value =
         attrs->input_unsigned ? tj_zero_extend(x, inputs[0], wide) : x_convert(x, inputs[0], wide);
     value = x_sub(x, value, x_convert(x, input_zp, wide));
-    if (attrs->scale32)
-        require_room(x, value, s.shift);
-    return tj_saturate(x, attrs->scale32 ? tj_scale32(x, value, s) : scale16(x, value, s), to);
+    if (!attrs->scale32)
+        return tj_saturate(x, scale16(x, value, s), to);
+    require_room(x, value, s.shift);
+    tj_node *cheap = tj_requantize(x, value, s, to);
+    return tj_saturate(x, cheap ? cheap : tj_scale32(x, value, s), to);
 }

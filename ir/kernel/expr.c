@@ -8,11 +8,30 @@ static bool is_arithmetic(const tj_node *node)
     return node->prim >= TJ_PRIM_ADD;
 }
 
+static tj_node *source_of(tj_node *node)
+{
+    tj_node *source = NULL;
+    bool single = is_arithmetic(node);
+    for (int i = 0; i < tj_operand_count(node); i++) {
+        const tj_node *operand = node->operands[i];
+        if (operand->prim == TJ_PRIM_CONST)
+            continue;
+        single &= operand->source && (!source || operand->source == source);
+        source = operand->source;
+    }
+    bool small = !tj_is_real(node->type) && !node->domain &&
+                 (uint64_t)node->range.high - (uint64_t)node->range.low < TJ_BYTE_VALUES;
+    /* A mask or a clamp is no straight line, and makes a better source than what it was applied to. */
+    bool bends = node->prim == TJ_PRIM_AND || node->prim == TJ_PRIM_MIN || node->prim == TJ_PRIM_MAX;
+    return small && (bends || !single) ? node : single ? source : NULL;
+}
+
 static tj_node *find_or_add(tj_expr *x, const tj_node *like)
 {
     void **slot = tj_map_slot(&x->plan->arena, &x->kernel->known, like, offsetof(tj_node, range));
     if (!*slot) {
-        *slot = tj_arena_copy(&x->plan->arena, like, sizeof *like);
+        tj_node *node = *slot = tj_arena_copy(&x->plan->arena, like, sizeof *like);
+        node->source = source_of(node);
         x->kernel->size += like->prim != TJ_PRIM_CONST;
     }
     return *slot;

@@ -18,6 +18,8 @@ typedef struct tj_expr {
 tj_node *tj_node_make(tj_expr *x, tj_node like);
 /* `node`, or if it can be computed now, a constant or a load of one. */
 tj_node *tj_fold(tj_expr *x, tj_node *node);
+/* A node's value for each value of its source, from the least up; TJ_BYTE_VALUES of them at most. */
+void tj_tabulate_node(const tj_node *node, tj_scalar *values);
 /* `layout` is over the kernel's index. */
 tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout);
 /* Loads a `type` from `offset` elements further on, which the caller has kept in bounds. */

@@ -2,7 +2,7 @@
 #include "ir/kernel/expr.h"
 #include <string.h>
 
-enum { CHUNK = 256 };
+enum { CHUNK = TJ_BYTE_VALUES };
 
 typedef struct term {
     const tj_node *node;
@@ -16,6 +16,7 @@ typedef struct folder {
     tj_map seen;
     term **terms; /* operands first */
     size_t count;
+    const tj_node *source; /* to be given each of its values, or NULL */
     bool out_of_memory;
 } folder;
 
@@ -40,6 +41,11 @@ static term *add_term(folder *f, const tj_node *node)
         return *slot;
     term *t = *slot = TJ_NEW(&f->arena, term, 1);
     t->node = node;
+    if (node == f->source) {
+        for (int i = 0; i < CHUNK; i++)
+            t->values[i].i = node->range.low + tj_min(i, node->range.high - node->range.low);
+        return t;
+    }
     for (int i = 0; i < tj_operand_count(node); i++)
         t->operands[i] = add_term(f, node->operands[i])->values;
     if (node->prim == TJ_PRIM_LOAD)
@@ -50,19 +56,33 @@ static term *add_term(folder *f, const tj_node *node)
     return t;
 }
 
+static void compute_chunk(const folder *f, int64_t first, size_t count)
+{
+    for (size_t i = 0; i < f->count; i++) {
+        term *t = f->terms[i];
+        if (t->dense)
+            tj_to_scalars(t->node->type, t->dense + first * tj_type_size(t->node->type), t->values, count);
+        else if (t->node->prim != TJ_PRIM_CONST)
+            tj_evaluate(t->node, t->operands, t->values, count);
+    }
+}
+
 static void compute(const folder *f, const term *root, char *data, int64_t count)
 {
     for (int64_t done = 0; done < count; done += CHUNK) {
         size_t n = (size_t)tj_min(count - done, CHUNK);
-        for (size_t i = 0; i < f->count; i++) {
-            term *t = f->terms[i];
-            if (t->dense)
-                tj_to_scalars(t->node->type, t->dense + done * tj_type_size(t->node->type), t->values, n);
-            else if (t->node->prim != TJ_PRIM_CONST)
-                tj_evaluate(t->node, t->operands, t->values, n);
-        }
+        compute_chunk(f, done, n);
         tj_from_scalars(root->node->type, data + done * tj_type_size(root->node->type), root->values, n);
     }
+}
+
+void tj_tabulate_node(const tj_node *node, tj_scalar *values)
+{
+    folder f = {.source = node->source};
+    const term *root = add_term(&f, node);
+    compute_chunk(&f, 0, CHUNK);
+    memcpy(values, root->values, sizeof root->values);
+    tj_arena_free(&f.arena);
 }
 
 static tj_node *fold(tj_expr *x, tj_node *node, folder *f)

@@ -86,6 +86,8 @@ typedef struct tj_contraction {
     tj_type operand; /* FP32, FP64, INT16, INT8, or UINT8 inputs with INT8 weights */
     int64_t group;   /* consecutive elements of the depth that one lane multiplies at once */
     int64_t tile_rows, tile_columns;
+    int64_t part_rows; /* a thread goes through all the weights for this many rows, before the next */
+
     tj_view input; /* over batches and rows */
     tj_layout taps;
     tj_view weights; /* over batches, panels of tile_columns, and groups: where such a group's row starts */

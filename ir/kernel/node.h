@@ -16,6 +16,7 @@
     X(SUM)        /* the dot product that a contraction has just finished */ \
     X(REDUCE)     /* `a`, folded along the kernel's reduced digits with the primitive in `value` */ \
     X(PREFIX)     /* the sum of `a` along them, up to and including this element */ \
+    X(SCALE_DOWN) /* floor(a * b + (a * c + d)) of floats as an int32, each step rounding down */ \
     X(ADD) X(SUB) X(MUL) X(DIV) \
     X(FMA)        /* a * b + c, rounded once */ \
     X(MIN) X(MAX) /* NaN if either is */ \
@@ -29,7 +30,7 @@
     X(BITCAST) \
     X(FROM_HALF) X(TO_HALF) \
     X(MUL_HIGH)   /* (a * b + c) >> 32, for int32 a and b and an int64 c */ \
-    X(GROUP)      /* up to four bytes or two words, side by side in an int32 */ \
+    X(GROUP)      /* four bytes or two words, side by side in an int32 */ \
     X(DOT)        /* a + the dot product of the groups b and c, whose elements have the type in `value`; \
                      for UINT8, c's are signed */
 // clang-format on
@@ -45,7 +46,7 @@ typedef struct tj_range {
     int64_t low, high;
 } tj_range;
 
-enum { TJ_MAX_OPERANDS = 4 };
+enum { TJ_MAX_OPERANDS = 4, TJ_BYTE_VALUES = 256 };
 
 typedef struct tj_node {
     tj_prim prim;
@@ -60,7 +61,9 @@ typedef struct tj_node {
     /* If it can be computed at compile time: the layout of the constant buffer that would hold it. */
     const tj_layout *domain;
     struct tj_node *folded; /* the load of that buffer, once it exists */
-    int id;                 /* 1 + its place in a finished kernel's list */
+    /* A node of at most 256 values, itself perhaps, that it is a function of; or NULL. */
+    struct tj_node *source;
+    int id; /* 1 + its place in a finished kernel's list */
 } tj_node;
 
 static inline int tj_operand_count(const tj_node *node)

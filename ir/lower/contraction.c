@@ -12,7 +12,7 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
     /* A vector of weights comes from further away than a broadcast does. */
     double loads = 0.5 * (double)rows + 1.2 * (double)vectors;
     double step = fmax(fmax(multiplies, loads), 4) + 0.15 * loads;
-    return step * (double)tj_ceil_div(c->depth, c->group) + (double)(rows * vectors) + 10;
+    return step * (double)tj_ceil_div(c->depth, c->group) + (double)(rows * (vectors + 1)) + 10;
 }
 
 double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even)
@@ -24,6 +24,7 @@ double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_ar
          vectors++) {
         int64_t most = tj_min((machine->registers - spare) / vectors - 1,
                               rows_are_even ? TJ_MAX_TILE_ROWS : MAX_UNEVEN_ROWS);
+
         for (int64_t rows = 1; rows <= tj_min(most, c->rows); rows++) {
             int64_t tiles = tj_ceil_div(c->rows, rows) * tj_ceil_div(c->columns, vectors * lanes);
             double cycles = (double)tiles * tile_cycles(machine, c, rows, vectors);
@@ -112,6 +113,27 @@ static double direct_cycles(const tj_machine *machine, const tj_job *job, tj_con
     return tj_choose_tile(machine, &c, false);
 }
 
+/* Threads that keep to their own rows, layer after layer, read only what they wrote themselves; but then each
+ * of them reads all the weights. A line from another core's cache costs several from the shared one. */
+static int64_t rows_in_part(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
+{
+    enum { LEAST_ROWS = 24, REMOTE_COST = 4 };
+    int64_t weights = c->columns * c->depth, activations = c->rows * (job->window.channels + c->columns);
+    bool by_rows = c->batches == 1 && weights / REMOTE_COST <= activations;
+    return tj_ceil_div(c->rows, by_rows ? tj_clamp(c->rows / LEAST_ROWS, 1, l->plan->options.threads) : 1);
+}
+
+static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c)
+{
+    tj_contraction part = *c;
+    part.depth *= tj_layout_count(&c->taps);
+    part.rows = c->part_rows = rows_in_part(l, job, &part);
+
+    tj_choose_tile(&l->plan->machine, &part, tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1);
+    c->tile_rows = part.tile_rows;
+    c->tile_columns = part.tile_columns;
+}
+
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
 {
     const tj_window *window = &job->window;
@@ -135,11 +157,7 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
     c.depth = tj_round_up(run, c.group);
 
-    tj_contraction whole = c;
-    whole.depth *= tj_layout_count(&c.taps);
-    tj_choose_tile(&l->plan->machine, &whole, tj_layout_part(&c.input.layout, 1, c.rows).rank <= 1);
-    c.tile_rows = whole.tile_rows;
-    c.tile_columns = whole.tile_columns;
+    choose_tiling(l, job, &c);
     pack_weights(l, &c, job->weights, &product.weights, run);
     return tj_begin_contraction(l, job, &c, &product);
 }

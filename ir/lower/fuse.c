@@ -140,7 +140,11 @@ static tj_node *read_twin(tj_expr *x, const tj_buffer *buffer, const tj_layout *
     if (!tj_layout_valid(&inverse) || x->kernel->count != buffer->count || !suits(x->kernel, &through))
         return NULL;
     tj_node *value = tj_load(x, twin->view.buffer, &through);
-    return x_convert(x, twin->bias ? x_add_k(x, value, twin->bias) : value, buffer->type);
+    if (twin->bias) /* widened first, as a reader that computes will want it */
+        value = x_add_k(
+            x, value->type == TJ_INT8 ? tj_zero_extend(x, value, TJ_INT32) : x_convert(x, value, TJ_INT32),
+            twin->bias);
+    return x_convert(x, value, buffer->type);
 }
 
 tj_node *tj_read(tj_expr *x, tj_view view)

@@ -106,13 +106,13 @@ void tj_copy(tj_lowering *l, tj_view target, tj_view source);
 
 /* ---- Operands in the form that a kernel wants (prepare.c) ---- */
 
-/* Floats are decoded to `to`. Integers are converted to it, less their zero point and `bias`. */
+/* Floats are decoded to `to`. Integers are converted to it, less their zero point. */
 typedef struct tj_form {
     tj_type from, to;
     const tj_tensor *zero_point; /* or NULL */
-    int64_t bias;
-    tj_scalar fill; /* the padding, as a `to` */
-    int64_t slack;  /* elements past the end that may be read, though not used */
+    bool flips;                  /* from int8 to uint8, by adding 128 */
+    tj_scalar fill;              /* the padding, as a `to` */
+    int64_t slack;               /* elements past the end that may be read, though not used */
 } tj_form;
 
 bool tj_form_changes(const tj_form *form);

@@ -9,7 +9,7 @@ static bool has_zero_point(const tj_form *form)
 
 bool tj_form_changes(const tj_form *form)
 {
-    return form->to != tj_stored_type(form->from) || has_zero_point(form) || form->bias;
+    return form->to != tj_stored_type(form->from) || has_zero_point(form) || form->flips;
 }
 
 /* Joins a kernel and converts there. */
@@ -26,7 +26,7 @@ static tj_node *convert(tj_lowering *l, tj_expr *x, tj_view view, const tj_form 
     value = x_convert(x, tj_decode(x, value, form->from), form->to);
     if (has_zero_point(form))
         value = x_sub(x, value, x_convert(x, tj_read(x, operands[1]), form->to));
-    return form->bias ? x_sub_k(x, value, form->bias) : value;
+    return form->flips ? x_xor_k(x, value, INT8_MIN) : value;
 }
 
 tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form)
@@ -58,7 +58,7 @@ static void offer_twin(tj_lowering *l, tj_view source, tj_view copy, const tj_fo
     bool known_bias = !has_zero_point(form) || form->zero_point->data;
     bool same_kind = !tj_type_is_float(form->from) || !tj_form_changes(form);
     tj_layout back = tj_layout_inverse(&source.layout);
-    tj_twin twin = {{copy.buffer, tj_layout_compose(&copy.layout, &back)}, form->bias};
+    tj_twin twin = {{copy.buffer, tj_layout_compose(&copy.layout, &back)}, form->flips ? INT8_MIN : 0};
     if (source.buffer->writer != copy.buffer->writer || !known_bias || !same_kind || form->to == TJ_FP64 ||
         !tj_layout_valid(&twin.view.layout))
         return;

@@ -82,7 +82,7 @@ static void use_bytes(const tj_machine *machine, tj_product *p, int64_t offset)
     bool mixed = machine->byte_dot == TJ_BYTE_DOT_MIXED;
     p->operand = mixed ? TJ_UINT8 : TJ_INT8;
     p->group = 4;
-    p->input = (tj_form){TJ_INT8, TJ_INT8, .bias = mixed ? INT8_MIN : 0, .fill = {tj_wrap(TJ_INT8, offset)}};
+    p->input = (tj_form){TJ_INT8, TJ_INT8, .flips = mixed, .fill = {tj_wrap(TJ_INT8, offset)}};
     p->weights.to = TJ_INT8;
 }
 

@@ -74,9 +74,12 @@ static tj_node *grouped_sum(folding *f, tj_view weights, const tj_product *produ
     for (int64_t column = 0; column < columns; column++) {
         for (int64_t top = 0; top < height; top += product->group) {
             tj_node inputs = {TJ_PRIM_GROUP, TJ_INT32}, factors = inputs;
-            for (int64_t i = 0; i < tj_min(product->group, height - top); i++) {
-                inputs.operands[i] = input_tap(f, (top + i) * columns + column);
-                factors.operands[i] = weight_tap(f, weights, (top + i) * columns + column);
+            /* Spare places repeat an input, against a weight of zero. */
+            for (int64_t i = 0; i < product->group; i++) {
+                int64_t tap = tj_min(top + i, height - 1) * columns + column;
+                inputs.operands[i] = input_tap(f, tap);
+                factors.operands[i] =
+                    top + i < height ? weight_tap(f, weights, tap) : x_int(x, weights.buffer->type, 0);
             }
             tj_node *input_group = tj_node_make(x, inputs), *factor_group = tj_node_make(x, factors);
             sum = tj_node_make(

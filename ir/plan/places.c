@@ -3,7 +3,7 @@
 #include "ir/plan/plan.h"
 #include <string.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, SIZE_STEPS = 8, MAX_SHELVED = 32 << 20 };
 
 static size_t rounded_bytes(const tj_buffer *buffer, size_t unit)
 {
@@ -91,30 +91,81 @@ static void give_back(gaps *free, gap freed)
     free->at[i] = freed;
 }
 
-typedef struct ending {
-    const tj_buffer *buffer;
-    struct ending *next;
-} ending;
+typedef struct block {
+    size_t place, bytes;
+    struct block *next;
+} block;
+
+/* Threads split every buffer in the same proportions. So when a buffer takes over the bytes of one of its own
+ * size, each thread writes where it last wrote, and no cache line has to change hands. */
+typedef struct shelves {
+    block *by_size[64 * SIZE_STEPS];
+    size_t room; /* how many more bytes may be set aside like this */
+} shelves;
+
+/* Rounds a size up to its class, and gives the class's list of free places. */
+static block **shelf_for(shelves *s, size_t *bytes)
+{
+    int power = 63 - __builtin_clzll(*bytes);
+    int64_t unit = tj_max(((int64_t)1 << power) / SIZE_STEPS, ALIGNMENT);
+    *bytes = (size_t)tj_round_up((int64_t)*bytes, unit);
+    power = 63 - __builtin_clzll(*bytes);
+    return &s->by_size[power * SIZE_STEPS + (*bytes * SIZE_STEPS >> power) - SIZE_STEPS];
+}
+
+typedef struct allocator {
+    gaps free;
+    shelves shelves;
+} allocator;
+
+static void release(allocator *a, block *used)
+{
+    size_t bytes = used->bytes;
+    block **shelf = shelf_for(&a->shelves, &bytes);
+    if (used->bytes > a->shelves.room || bytes != used->bytes) {
+        give_back(&a->free, (gap){used->place, used->place + used->bytes});
+        return;
+    }
+    a->shelves.room -= bytes;
+    used->next = *shelf;
+    *shelf = used;
+}
+
+static block acquire(allocator *a, size_t bytes)
+{
+    size_t rounded = bytes;
+    block **shelf = shelf_for(&a->shelves, &rounded), *found = *shelf;
+    if (!found) {
+        bytes = rounded <= a->shelves.room ? rounded : bytes;
+        return (block){take(&a->free, bytes), bytes};
+    }
+    *shelf = found->next;
+    a->shelves.room += rounded;
+    return *found;
+}
 
 static void place_by_lives(tj_plan *plan)
 {
     size_t count = plan->buffer_counts[TJ_SPACE_WORKING], *size = &plan->space_sizes[TJ_SPACE_WORKING],
            step = 0;
-    gaps free = {TJ_NEW(&plan->arena, gap, count + 2), 1};
-    free.at[0].end = SIZE_MAX;
-    ending **endings = TJ_NEW(&plan->arena, ending *, plan->step_count),
-           *links = TJ_NEW(&plan->arena, ending, count);
+    allocator a = {{TJ_NEW(&plan->arena, gap, count + 2), 1},
+                   .shelves.room = plan->options.threads > 1 ? MAX_SHELVED : 0};
+    a.free.at[0].end = SIZE_MAX;
+    block **endings = TJ_NEW(&plan->arena, block *, plan->step_count),
+          *blocks = TJ_NEW(&plan->arena, block, count);
     for (size_t i = 0; i < count; i++) {
         tj_buffer *buffer = plan->buffers[TJ_SPACE_WORKING][i];
-        for (; step < buffer->first_step; step++)
-            for (const ending *e = endings[step]; e; e = e->next)
-                give_back(&free,
-                          (gap){e->buffer->place, e->buffer->place + rounded_bytes(e->buffer, ALIGNMENT)});
-        size_t bytes = rounded_bytes(buffer, ALIGNMENT);
-        buffer->place = take(&free, bytes);
-        *size = buffer->place + bytes > *size ? buffer->place + bytes : *size;
-        links[i] = (ending){buffer, endings[buffer->last_step]};
-        endings[buffer->last_step] = &links[i];
+        for (; step < buffer->first_step; step++) {
+            for (block *used = endings[step], *next; used; used = next) {
+                next = used->next;
+                release(&a, used);
+            }
+        }
+        blocks[i] = acquire(&a, rounded_bytes(buffer, ALIGNMENT));
+        buffer->place = blocks[i].place;
+        *size = buffer->place + blocks[i].bytes > *size ? buffer->place + blocks[i].bytes : *size;
+        blocks[i].next = endings[buffer->last_step];
+        endings[buffer->last_step] = &blocks[i];
     }
 }
 

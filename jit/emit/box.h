@@ -45,6 +45,9 @@ void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store);
 /* All of the kernel's checks and stores. */
 void tj_frame_finish(tj_emitter *e, tj_frame *frame);
 
+/* A node that clamps int32 to int8, by packing; NULL for any other, or if the target has no use for that. */
+LLVMValueRef tj_emit_saturation(tj_emitter *e, tj_frame *frame, const tj_node *node);
+
 /* A map's axes, with their extents. Returns how many boxes to unroll along `*unrolled`. */
 int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled);
 bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis);

@@ -26,7 +26,8 @@ static void point_at_rows(tj_emitter *e, tj_tile *tile, tj_spot spot)
     LLVMValueRef first = v_plus(e, v_times(e, spot.batch, c->rows), spot.row);
     tj_layout rows = tj_layout_part(layout, 1, c->rows), own = tj_layout_part(&rows, 1, c->tile_rows);
     /* Then every tile's rows lie alike, and one register finds them all. */
-    bool alike = rows.rank == 1 || (tj_layout_valid(&own) && c->rows % c->tile_rows == 0);
+    bool alike = rows.rank == 1 ||
+                 (tj_layout_valid(&own) && c->rows % c->part_rows == 0 && c->part_rows % c->tile_rows == 0);
     for (int row = 0; row < c->tile_rows; row++)
         tile->rows[row] = alike && row > 0
                               ? v_at_k(e, c->operand, tile->rows[0], tj_layout_at(&rows, row))
@@ -46,7 +47,8 @@ void tj_emit_contraction(tj_emitter *e)
     const tj_contraction *c = e->kernel->contraction;
     int64_t groups = tj_layout_count(&c->taps) * c->depth / c->group,
             size = (int64_t)tj_type_size(tj_tile_type(c));
-    int64_t panels = tj_ceil_div(c->columns, c->tile_columns), tiles = tj_ceil_div(c->rows, c->tile_rows);
+    int64_t panels = tj_ceil_div(c->columns, c->tile_columns),
+            tiles = tj_ceil_div(c->part_rows, c->tile_rows);
     int64_t panel_bytes = groups * c->tile_columns * size,
             band = panels_in_band(e->machine, panels, panel_bytes);
     tj_layout steps = tj_layout_part(&c->weights.layout, 1, groups);
@@ -54,11 +56,13 @@ void tj_emit_contraction(tj_emitter *e)
     tj_tile tile = {.taps = &c->taps, .weight_step = tj_layout_inner(&steps).stride};
     tile.sums = v_scratch(e, c->tile_rows * c->tile_columns * size, "tile");
     LLVMValueRef weights = v_address(e, c->weights.buffer, c->weights.layout.offset);
-    e->tasks = c->batches * panels * tiles;
+    int64_t parts = tj_ceil_div(c->rows, c->part_rows), bands = c->batches * panels / band;
+    e->tasks = parts * bands * tiles * band;
     TJ_FOR_RANGE(e, task, e->begin, e->end) {
         LLVMValueRef rest = task.index, in_band = v_digit(e, &rest, band),
                      row_tile = v_digit(e, &rest, tiles);
-        LLVMValueRef first_panel = v_times(e, rest, band), panel = v_plus(e, first_panel, in_band);
+        LLVMValueRef first_panel = v_times(e, v_digit(e, &rest, bands), band),
+                     panel = v_plus(e, first_panel, in_band);
         tile.weights = v_at(e, c->operand, weights, v_offset(e, &starts, panel));
         /* Constants lie in the order of use, so the last band fetches the next kernel's first. */
         if (e->hot && c->weights.buffer->space == TJ_SPACE_CONSTANT && tiles > 1 &&
@@ -72,7 +76,8 @@ void tj_emit_contraction(tj_emitter *e)
         results r = {.sums = tile.sums};
         r.spot.panel = v_named(v_digit(e, &panel, panels), "panel");
         r.spot.batch = c->batches > 1 ? panel : v_index(e, 0);
-        r.spot.row = v_named(v_piece(e, row_tile, c->tile_rows, c->rows), "first_row");
+        LLVMValueRef part = parts > 1 ? v_piece(e, rest, c->part_rows, c->rows) : v_index(e, 0);
+        r.spot.row = v_named(v_plus(e, part, v_piece(e, row_tile, c->tile_rows, c->part_rows)), "first_row");
         point_at_rows(e, &tile, r.spot);
         tj_emit_tile(e, &tile);
         tj_emit_panel(e, r.spot.panel, finish_rows, &r);

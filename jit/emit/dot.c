@@ -18,8 +18,9 @@ static LLVMValueRef portable_dot(tj_emitter *e, tj_type operand, LLVMValueRef su
 }
 
 /* For one whole register: sum, a, b. */
-static LLVMValueRef register_dot(tj_emitter *e, tj_type operand, LLVMValueRef *in)
+static LLVMValueRef register_dot(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
+    tj_type operand = *(const tj_type *)context;
     int bits = 32 * v_lanes(in[0]);
     if (operand == TJ_INT8) {
         LLVMTypeRef types[] = {LLVMTypeOf(in[0]), v_type(e, TJ_INT8, bits / 8)};
@@ -43,13 +44,5 @@ LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRe
     int lanes = v_lanes(sum), width = (int)tj_clamp(tj_power_above(lanes), 4, tj_lanes(e->machine, TJ_INT32));
     if (lanes == 1 || (operand == TJ_INT16 && e->target->architecture != TJ_X86_64))
         return portable_dot(e, operand, sum, a, b);
-    LLVMValueRef parts[TJ_MAX_LANES / 4];
-    int count = (int)tj_ceil_div(lanes, width);
-    for (int i = 0; i < count; i++) {
-        LLVMValueRef in[] = {sum, a, b};
-        for (size_t j = 0; j < TJ_COUNT(in); j++)
-            in[j] = v_slice(e, in[j], i * width, 1, width);
-        parts[i] = register_dot(e, operand, in);
-    }
-    return v_slice(e, v_concat(e, parts, count), 0, 1, lanes);
+    return v_by_register(e, (LLVMValueRef[]){sum, a, b}, 3, width, register_dot, &operand);
 }

@@ -96,6 +96,10 @@ LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int
 LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes);
 /* Parts of equal width, end to end. */
 LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count);
+/* Applies an operation that exists only for whole registers of `width` lanes to operands of any one width. */
+typedef LLVMValueRef tj_register_function(tj_emitter *e, LLVMValueRef *operands, const void *context);
+LLVMValueRef v_by_register(tj_emitter *e, LLVMValueRef *operands, int count, int width,
+                           tj_register_function *apply, const void *context);
 /* The same bits as lanes of another type. */
 LLVMValueRef v_recast(tj_emitter *e, LLVMValueRef value, tj_type type);
 
@@ -140,7 +144,7 @@ LLVMValueRef v_compare(tj_emitter *e, LLVMIntPredicate predicate, LLVMValueRef a
 /* Whether any lane is true. */
 LLVMValueRef v_any(tj_emitter *e, LLVMValueRef lanes);
 
-/* ---- Primitives (prims.c, dot.c, table.c) ---- */
+/* ---- Primitives (prims.c, dot.c, narrow.c, table.c) ---- */
 
 /* An arithmetic node, given its operands at one width. */
 LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *operands);
@@ -148,6 +152,7 @@ LLVMValueRef v_binary(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLVMValueRef 
 LLVMValueRef v_mul_add(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
 /* sum + a . b, lane by lane, for groups of `operand` as in tj_contraction. */
 LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRef a, LLVMValueRef b);
+LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands);
 /* Looks bytes up in a table of 256 with shuffles; NULL if the CPU has none for it. */
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices);
 

@@ -84,6 +84,20 @@ LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)
     return shuffle(e, low, v_slice(e, high, 0, 1, v_lanes(low)), picks, lanes);
 }
 
+LLVMValueRef v_by_register(tj_emitter *e, LLVMValueRef *operands, int count, int width,
+                           tj_register_function *apply, const void *context)
+{
+    int lanes = v_lanes(operands[0]), registers = (int)tj_ceil_div(lanes, width);
+    LLVMValueRef *results = TJ_NEW(&e->arena, LLVMValueRef, registers);
+    for (int i = 0; i < registers; i++) {
+        LLVMValueRef parts[TJ_MAX_OPERANDS];
+        for (int j = 0; j < count; j++)
+            parts[j] = v_slice(e, operands[j], i * width, 1, width);
+        results[i] = apply(e, parts, context);
+    }
+    return v_slice(e, v_concat(e, results, registers), 0, 1, lanes);
+}
+
 int v_lane_bytes(LLVMValueRef value)
 {
     LLVMTypeRef type = v_lanes(value) > 1 ? LLVMGetElementType(LLVMTypeOf(value)) : LLVMTypeOf(value);

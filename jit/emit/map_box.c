@@ -151,9 +151,9 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
     cut_axes(kernel, &s, box);
     /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
     int64_t bytes = e->machine->vector_bytes, native = bytes / tj_max(s.widest, s.narrowest);
-    int64_t lanes = !e->hot
-                        ? native
-                        : tj_clamp(bytes / s.narrowest, kernel->slide_size ? native : 2 * native, 4 * native);
+    int64_t lanes = !e->hot ? native
+                            : tj_clamp(bytes / s.narrowest, kernel->slide_size ? native : 2 * native,
+                                       (kernel->slide_size ? 2 : 4) * native);
     int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);
     if (crossing >= 0) {
         int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;

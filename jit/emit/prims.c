@@ -128,13 +128,13 @@ static LLVMValueRef multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b,
 
 static LLVMValueRef group(tj_emitter *e, LLVMValueRef *parts, int count)
 {
-    int lanes = v_lanes(parts[0]), size = 4 / v_lane_bytes(parts[0]);
-    for (int i = count; i < size; i++)
-        parts[i] = v_like(parts[0], 0);
-    int64_t *picks = TJ_NEW(&e->arena, int64_t, size *lanes);
-    for (int i = 0; i < size * lanes; i++)
-        picks[i] = i % size * lanes + i / size;
-    return v_recast(e, v_pick(e, v_concat(e, parts, size), picks, size * lanes), TJ_INT32);
+    int lanes = v_lanes(parts[0]), distinct = count;
+    while (distinct > 1 && parts[distinct - 1] == parts[distinct - 2])
+        distinct--;
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, count *lanes);
+    for (int i = 0; i < count * lanes; i++)
+        picks[i] = tj_min(i % count, distinct - 1) * lanes + i / count;
+    return v_recast(e, v_pick(e, v_concat(e, parts, distinct), picks, count * lanes), TJ_INT32);
 }
 
 static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LLVMValueRef count)
@@ -161,6 +161,7 @@ LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *oper
     case TJ_PRIM_FROM_HALF: return LLVMBuildFPExt(e->builder, LLVMBuildBitCast(e->builder, a, half, ""), type, "");
     case TJ_PRIM_TO_HALF: return LLVMBuildBitCast(e->builder, LLVMBuildFPTrunc(e->builder, a, half, ""), type, "");
     case TJ_PRIM_MUL_HIGH: return multiply_high(e, a, b, c);
+    case TJ_PRIM_SCALE_DOWN: return v_scale_down(e, operands);
     case TJ_PRIM_GROUP: return group(e, operands, tj_operand_count(node));
     case TJ_PRIM_DOT: return v_dot(e, (tj_type)node->value.i, a, b, c);
     default: return v_binary(e, node->prim, a, b);

@@ -55,17 +55,17 @@ static LLVMValueRef by_quarters(tj_emitter *e, LLVMValueRef table, LLVMValueRef 
     return found;
 }
 
+static LLVMValueRef look_up(tj_emitter *e, LLVMValueRef *indices, const void *table)
+{
+    bool arm = e->target->architecture == TJ_AARCH64;
+    return (arm                                    ? by_quarters
+            : e->target->features & TJ_AVX512_VBMI ? by_halves
+                                                   : by_rows)(e, (LLVMValueRef)table, *indices);
+}
+
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices)
 {
-    unsigned has = e->target->features;
-    bool arm = e->target->architecture == TJ_AARCH64;
-    int lanes = v_lanes(indices), width = e->machine->vector_bytes, count = (int)tj_ceil_div(lanes, width);
-    if (lanes < 8 || !(arm || (has & TJ_SSE4)))
+    if (v_lanes(indices) < 8 || !(e->target->architecture == TJ_AARCH64 || (e->target->features & TJ_SSE4)))
         return NULL;
-    LLVMValueRef parts[TJ_MAX_LANES / 16];
-    for (int i = 0; i < count; i++) {
-        LLVMValueRef part = v_slice(e, indices, i * width, 1, width);
-        parts[i] = (arm ? by_quarters : has & TJ_AVX512_VBMI ? by_halves : by_rows)(e, table, part);
-    }
-    return v_slice(e, v_concat(e, parts, count), 0, 1, lanes);
+    return v_by_register(e, &indices, 1, e->machine->vector_bytes, look_up, table);
 }

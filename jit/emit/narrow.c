@@ -1,0 +1,83 @@
+/* The x86 sequences that end a quantised layer, which LLVM does not find by itself. */
+#include "jit/emit/box.h"
+
+static LLVMValueRef scale_register(tj_emitter *e, LLVMValueRef *in, const void *context)
+{
+    (void)context;
+    enum { ROUND_DOWN = 9 };
+    LLVMValueRef mode = v_const(e, TJ_INT32, (tj_scalar){ROUND_DOWN}), sum = in[3];
+    for (int i = 2; i > 0; i--)
+        sum =
+            v_call(e, "llvm.x86.avx512.vfmadd.ps.512", NULL, 0, (LLVMValueRef[]){in[0], in[i], sum, mode}, 4);
+    LLVMValueRef arguments[] = {sum, LLVMConstNull(v_type_like(e, TJ_INT32, sum)),
+                                v_const(e, TJ_INT16, (tj_scalar){-1}), mode};
+    return v_call(e, "llvm.x86.avx512.mask.cvtps2dq.512", NULL, 0, arguments, TJ_COUNT(arguments));
+}
+
+LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands)
+{
+    return v_by_register(e, operands, 4, tj_lanes(e->machine, TJ_FP32), scale_register, NULL);
+}
+
+/* The other operand, if `node` is `prim` with the number `value`; else NULL. */
+static const tj_node *operand_beside(const tj_node *node, tj_prim prim, int64_t value)
+{
+    bool matches = node && node->prim == prim && node->operands[1]->prim == TJ_PRIM_CONST &&
+                   node->operands[1]->value.i == value;
+    return matches ? node->operands[0] : NULL;
+}
+
+/* Narrows two registers into one, saturating, within each 16 bytes. */
+static LLVMValueRef pack(tj_emitter *e, const char *instruction, LLVMValueRef a, LLVMValueRef b)
+{
+    const char *name =
+        tj_format(&e->arena, e->machine->vector_bytes == 64 ? "llvm.x86.avx512.%s.512" : "llvm.x86.avx2.%s",
+                  instruction);
+    return v_call(e, name, NULL, 0, (LLVMValueRef[]){a, b}, 2);
+}
+
+/* Up to four registers of int32, plus an offset, as one register of int8. */
+static LLVMValueRef pack_register(tj_emitter *e, LLVMValueRef *in, const void *context)
+{
+    const int64_t *facts = context, offset = facts[0], used = facts[1];
+    int lanes = tj_lanes(e->machine, TJ_INT32);
+    LLVMValueRef words[2];
+    for (int i = 0; i < 2; i++) {
+        int first = 2 * i * lanes % (int)used;
+        LLVMValueRef low = v_slice(e, *in, first, 1, lanes);
+        words[i] = pack(e, "packssdw", low, v_slice(e, *in, first + lanes, 1, lanes));
+        LLVMTypeRef type = LLVMTypeOf(words[i]);
+        if (offset && offset != INT8_MIN)
+            words[i] =
+                v_call(e, "llvm.sadd.sat", &type, 1, (LLVMValueRef[]){words[i], v_like(words[i], offset)}, 2);
+    }
+    LLVMValueRef bytes =
+        v_recast(e, pack(e, offset == INT8_MIN ? "packuswb" : "packsswb", words[0], words[1]), TJ_INT32);
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i % (lanes / 4) * 4 + i / (lanes / 4);
+    return v_recast(e, v_pick(e, bytes, picks, lanes), TJ_INT8);
+}
+
+LLVMValueRef tj_emit_saturation(tj_emitter *e, tj_frame *frame, const tj_node *node)
+{
+    if (node->prim != TJ_PRIM_CONVERT || node->type != TJ_INT8 || !(e->target->features & TJ_AVX2))
+        return NULL;
+    const tj_node *wide =
+        operand_beside(operand_beside(node->operands[0], TJ_PRIM_MIN, INT8_MAX), TJ_PRIM_MAX, INT8_MIN);
+    int lanes = tj_box_lanes(frame->box);
+    if (!wide || wide->type != TJ_INT32 || lanes < 2 * tj_lanes(e->machine, TJ_INT32))
+        return NULL;
+    /* The zero point is cheaper to add once the lanes are narrower. */
+    int64_t offset = 0;
+    if (wide->prim == TJ_PRIM_ADD && wide->operands[1]->prim == TJ_PRIM_CONST &&
+        tj_never_wraps(TJ_PRIM_ADD, wide->operands[0], wide->operands[1]) &&
+        tj_range_within(wide->operands[1]->range, tj_type_range(TJ_INT8))) {
+        offset = wide->operands[1]->value.i;
+        wide = wide->operands[0];
+    }
+    LLVMValueRef value = v_spread(e, tj_frame_value(e, frame, wide), lanes);
+    value = v_by_register(e, &value, 1, e->machine->vector_bytes, pack_register,
+                          (int64_t[]){offset, tj_power_above(lanes)});
+    return offset == INT8_MIN ? v_binary(e, TJ_PRIM_XOR, value, v_like(value, INT8_MIN)) : value;
+}
