@@ -22,16 +22,25 @@ def _either_order(m: Maker, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return (a, b) if m.chance(0.6) else (b, a)
 
 
+def add_to_the_brink(m: Maker, x: Tensor) -> Tensor:
+    """A sum that only just fits, or only just does not."""
+    x = x if x.type == "int32" else m.moved("CAST", x, type="int32")
+    s, over = m.spread[x], m.reckless and m.chance(0.6)
+    addend = int(
+        np.clip(m.pick(INT32_MAX - s.high + over, -INT32_MAX - 1 - s.low - over), -INT32_MAX, INT32_MAX)
+    )
+    name, operand = m.pick(("ADD", addend), ("SUB", -addend))
+    return m.op(
+        name,
+        x,
+        m.given("int32", np.full([1] * len(x.shape), operand), 0.8),
+        ends=(s.low + addend, s.high + addend),
+    )
+
+
 def add(m: Maker, x: Tensor) -> Tensor:
     name = m.pick("ADD", "SUB")
-    if m.chance(0.3):  # just fits, or just does not
-        s, over = m.spread[x], m.dares()
-        up, down = INT32_MAX - s.high + over, -INT32_MAX - 1 - s.low - over
-        y = m.given(
-            "int32", np.full([1] * len(x.shape), np.clip(m.pick(up, down), -INT32_MAX, INT32_MAX)), 0.8
-        )
-        a, b, name = x, y, "ADD"
-    elif m.dares():
+    if m.dares():
         a, b = _either_order(m, x, m.partner(x))
     else:
         a, b = _either_order(
