@@ -116,10 +116,11 @@ class OpenProgram(Program):
         values = in_order(self.inputs, inputs)
         shapes = {self.inputs[i].name: np.shape(values[i]) for i in self._open}
         key = tuple(shapes.values())
-        with self._lock:
-            if key not in self._programs:
-                with _loaded(self._source, self._shapes | shapes) as graph:
-                    self._programs[key] = Program(graph, self._options)
+        if key not in self._programs:  # known shapes do not wait while another thread compiles
+            with self._lock:
+                if key not in self._programs:
+                    with _loaded(self._source, self._shapes | shapes) as graph:
+                        self._programs[key] = Program(graph, self._options)
         return self._programs[key].run(values, out)
 
 
