@@ -21,7 +21,7 @@ endif()
 tj_llvm_config(TJ_LLVM_BIN --bindir)
 tj_llvm_config(llvm_include --includedir)
 tj_llvm_config(llvm_shared --link-shared --libfiles)
-tj_llvm_config(llvm_static --link-static --libfiles orcjit passes x86codegen aarch64codegen
+tj_llvm_config(llvm_static --link-static --libfiles orcjit passes x86codegen x86asmparser aarch64codegen
                nativecodegen)
 tj_llvm_config(llvm_system --link-static --system-libs)
 # We call nothing that needs these two, and few machines have their development packages.

@@ -210,6 +210,20 @@ typedef enum tj_stage {
 TJ_API TJ_MUST_USE tj_status tj_dump(tj_graph *graph, const tj_options *options, tj_stage stage, char **text,
                                      tj_diag *diag);
 
+/* ---- Ahead of time ---- */
+
+/* Release both with free(). */
+typedef struct tj_object_files {
+    void *object; /* ELF */
+    size_t object_size;
+    char *header; /* C */
+} tj_object_files;
+
+/* Compiles a graph for options->target and options->cpu, into an object that needs neither LLVM nor this
+ * library. It defines NAME_init, NAME_run and NAME_variable, which the header describes. */
+TJ_API TJ_MUST_USE tj_status tj_compile_object(tj_graph *graph, const tj_options *options, const char *name,
+                                               tj_object_files *files, tj_diag *diag);
+
 /* ---- Running ---- */
 
 /* One caller's working memory, variables and worker threads. Use one for each thread that runs a program. */

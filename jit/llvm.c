@@ -13,6 +13,7 @@
 static void start(void)
 {
     START_TARGET(X86);
+    LLVMInitializeX86AsmParser(); /* for CPUID */
     START_TARGET(AArch64);
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();

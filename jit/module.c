@@ -60,13 +60,14 @@ tj_status tj_module_open(tj_module *m, const tj_target *target, tj_unit *const *
         units[i]->tasks = e->tasks;
         units[i]->scratch_bytes = e->scratch_bytes;
     }
-    char *message = NULL;
-    bool failed = LLVMVerifyModule(e->module, LLVMReturnStatusAction, &message);
-    return message_status(failed, message, diag);
+    return TJ_OK;
 }
 
-tj_status tj_module_optimise(tj_module *m, tj_diag *diag)
+static tj_status optimise(tj_module *m, tj_diag *diag)
 {
+    char *message = NULL;
+    bool failed = LLVMVerifyModule(m->emitter.module, LLVMReturnStatusAction, &message);
+    TJ_TRY(message_status(failed, message, diag));
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error =
         LLVMRunPasses(m->emitter.module, m->hot ? hot_passes : cold_passes, m->machine, options);
@@ -74,8 +75,9 @@ tj_status tj_module_optimise(tj_module *m, tj_diag *diag)
     return tj_llvm_status(error, diag);
 }
 
-tj_status tj_module_write(tj_module *m, LLVMCodeGenFileType kind, tj_object *object, tj_diag *diag)
+tj_status tj_module_finish(tj_module *m, LLVMCodeGenFileType kind, tj_object *object, tj_diag *diag)
 {
+    TJ_TRY(optimise(m, diag));
     LLVMMemoryBufferRef buffer = NULL;
     char *message = NULL;
     bool failed = LLVMTargetMachineEmitToMemoryBuffer(m->machine, m->emitter.module, kind, &message, &buffer);
@@ -96,19 +98,13 @@ void tj_module_close(tj_module *m)
     LLVMContextDispose(m->emitter.context);
 }
 
-static tj_status finish(tj_module *m, LLVMCodeGenFileType kind, tj_object *object, tj_diag *diag)
-{
-    TJ_TRY(tj_module_optimise(m, diag));
-    return tj_module_write(m, kind, object, diag);
-}
-
 tj_status tj_compile_units(const tj_target *target, tj_unit *const *units, size_t count, tj_object *object,
                            tj_diag *diag)
 {
     tj_module m;
     tj_status status = tj_module_open(&m, target, units, count, false, diag);
     if (status == TJ_OK)
-        status = finish(&m, LLVMObjectFile, object, diag);
+        status = tj_module_finish(&m, LLVMObjectFile, object, diag);
     tj_module_close(&m);
     return status;
 }
@@ -117,13 +113,13 @@ static tj_status print_stage(FILE *stream, tj_module *m, tj_stage stage, tj_diag
 {
     if (stage == TJ_STAGE_ASM) {
         tj_object text;
-        TJ_TRY(finish(m, LLVMAssemblyFile, &text, diag));
+        TJ_TRY(tj_module_finish(m, LLVMAssemblyFile, &text, diag));
         (void)fwrite(text.bytes, 1, text.size, stream);
         free(text.bytes);
         return TJ_OK;
     }
     if (stage == TJ_STAGE_LLVM_OPT)
-        TJ_TRY(tj_module_optimise(m, diag));
+        TJ_TRY(optimise(m, diag));
     char *text = LLVMPrintModuleToString(m->emitter.module);
     (void)fputs(text, stream);
     LLVMDisposeMessage(text);

@@ -14,9 +14,9 @@ typedef struct tj_module {
 /* Emits the units. Whatever the result, close the module afterwards. */
 TJ_MUST_USE tj_status tj_module_open(tj_module *m, const tj_target *target, tj_unit *const *units,
                                      size_t count, bool readable, tj_diag *diag);
-TJ_MUST_USE tj_status tj_module_optimise(tj_module *m, tj_diag *diag);
-TJ_MUST_USE tj_status tj_module_write(tj_module *m, LLVMCodeGenFileType kind, tj_object *object,
-                                      tj_diag *diag);
+/* Optimises, and generates code. */
+TJ_MUST_USE tj_status tj_module_finish(tj_module *m, LLVMCodeGenFileType kind, tj_object *object,
+                                       tj_diag *diag);
 void tj_module_close(tj_module *m);
 
 /* TJ_OK for no error; otherwise reports and consumes it. */

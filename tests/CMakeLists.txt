@@ -3,6 +3,19 @@ target_link_libraries(embed PRIVATE tosa_jit)
 add_test(NAME embed COMMAND embed ${PROJECT_SOURCE_DIR}/docs/examples/edges/graph.json)
 set_tests_properties(embed PROPERTIES PASS_REGULAR_EXPRESSION "^edges: 0 75 75 0\n$")
 
+# Programs round an object that is compiled ahead of time. Building them gives the linter their headers.
+function(tj_standalone source name)
+    get_filename_component(program ${source} NAME_WE)
+    add_custom_command(OUTPUT ${name}.o ${name}.h DEPENDS tosa-jit VERBATIM COMMAND tosa-jit compile
+                       ${PROJECT_SOURCE_DIR}/docs/examples/edges -o ${name}.o --header ${name}.h)
+    add_executable(${program} ${source} ${name}.o ${name}.h)
+    target_include_directories(${program} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_libraries(${program} PRIVATE Threads::Threads)
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+tj_standalone(../docs/examples/standalone.c edges)
+tj_standalone(objects/driver.c graph)
+
 # Each NAME_test.c is a cmocka program, which may include the library's inner headers.
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)

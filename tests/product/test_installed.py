@@ -81,7 +81,9 @@ def test_completion(prefix, typed, offered):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/reference-model.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/command-line.md", "docs/reference-model.md", "docs/ahead-of-time.md"]
+)
 def test_the_manual_s_sessions_print_what_they_show(prefix, tmp_path, page):
     """In a console block, a line that ends in "..." stands for any line that starts so."""
     shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples")

@@ -3,8 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command,     &check_command, &dump_command,
-                                          &conform_command, &bench_command, &operators_command};
+static const command *const commands[] = {&run_command,      &check_command, &dump_command,
+                                          &conform_command,  &bench_command, &compile_command,
+                                          &operators_command};
 
 static void print_overview(FILE *stream)
 {

@@ -52,7 +52,7 @@ typedef struct command {
 } command;
 
 extern const command run_command, check_command, dump_command, conform_command, bench_command,
-    operators_command, reference_command;
+    compile_command, operators_command, reference_command;
 
 /* Fills `settings`, a struct of the command's own type, from a list that ends with NULL. */
 tj_status parse_arguments(pool *memory, const command *self, char **arguments, void *settings);
