@@ -80,6 +80,9 @@ typedef struct tj_check {
 
 enum { TJ_MAX_TILE_ROWS = 14, TJ_MAX_TILE_VECTORS = 8 };
 
+/* The group of a contraction that multiplies two rows by two columns of bytes in one instruction. */
+enum { TJ_MATRIX_GROUP = 8 };
+
 /* sum[batch, row, column] over taps and depth of input[batch, row, tap, depth] * weights[...]. */
 typedef struct tj_contraction {
     int64_t batches, rows, columns, depth;

@@ -19,15 +19,18 @@ double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_ar
 {
     int64_t lanes = tj_lanes(machine, c->operand == TJ_FP64 ? TJ_FP64 : TJ_INT32);
     int64_t spare = c->operand == TJ_INT16 && !machine->word_dot ? 2 : 1;
+    bool pairs = c->group == TJ_MATRIX_GROUP;
     double best = INFINITY;
     for (int64_t vectors = 1; vectors <= tj_min(tj_ceil_div(c->columns, lanes), TJ_MAX_TILE_VECTORS);
          vectors++) {
-        int64_t most = tj_min((machine->registers - spare) / vectors - 1,
-                              rows_are_even ? TJ_MAX_TILE_ROWS : MAX_UNEVEN_ROWS);
-
+        /* A pair of rows shares its registers, and the weights need twice as many. */
+        int64_t fit = (machine->registers - spare) / vectors;
+        int64_t most =
+            tj_min(pairs ? (fit - 2) / 2 * 2 : fit - 1, rows_are_even ? TJ_MAX_TILE_ROWS : MAX_UNEVEN_ROWS);
         for (int64_t rows = 1; rows <= tj_min(most, c->rows); rows++) {
             int64_t tiles = tj_ceil_div(c->rows, rows) * tj_ceil_div(c->columns, vectors * lanes);
-            double cycles = (double)tiles * tile_cycles(machine, c, rows, vectors);
+            double cycles =
+                (double)tiles * tile_cycles(machine, c, pairs ? tj_round_up(rows, 2) : rows, vectors);
             if (cycles < best) {
                 best = cycles;
                 c->tile_rows = rows;
@@ -146,6 +149,9 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     if (sums.buffer)
         return sums;
 
+    bool deep = window->channels % TJ_MATRIX_GROUP == 0 || window->channels > 2 * TJ_MATRIX_GROUP;
+    if (l->plan->machine.byte_matrix && c.operand == TJ_INT8 && c.rows > 1 && deep)
+        c.group = TJ_MATRIX_GROUP;
     /* A run that is not whole groups is read past its end, against weights of zero. */
     product.input.slack = window->channels % c.group ? c.group : 0;
     tj_windows windows = tj_slide(l, job->input, window, &product.input);

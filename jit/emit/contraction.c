@@ -49,7 +49,7 @@ void tj_emit_contraction(tj_emitter *e)
             size = (int64_t)tj_type_size(tj_tile_type(c));
     int64_t panels = tj_ceil_div(c->columns, c->tile_columns),
             tiles = tj_ceil_div(c->part_rows, c->tile_rows);
-    int64_t panel_bytes = groups * c->tile_columns * size,
+    int64_t panel_bytes = groups * c->tile_columns * c->group * (int64_t)tj_type_size(c->operand),
             band = panels_in_band(e->machine, panels, panel_bytes);
     tj_layout steps = tj_layout_part(&c->weights.layout, 1, groups);
     tj_layout starts = tj_layout_part(&c->weights.layout, groups, c->batches * panels);

@@ -40,6 +40,40 @@ static void multiply_group(tj_emitter *e, const tj_tile *tile, const registers *
     }
 }
 
+/* The same with a matrix instruction. sums[row + h][v] holds 2x2 sums: of this row and the next, and of half
+ * h of vector v's columns. */
+static void multiply_pairs(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
+                           LLVMValueRef weights)
+{
+    enum { BYTES = 2 * TJ_MATRIX_GROUP };
+    const tj_contraction *c = e->kernel->contraction;
+    LLVMTypeRef types[] = {v_type(e, TJ_INT32, r->lanes), v_type(e, TJ_INT8, BYTES)};
+    LLVMValueRef columns[2 * TJ_MAX_TILE_VECTORS], halves[2];
+    for (int i = 0; i < 2 * r->vectors; i++)
+        columns[i] = v_named(v_load(e, TJ_INT8, BYTES, v_at_k(e, TJ_INT8, weights, i * BYTES)), "weights");
+    for (int row = 0; row < c->tile_rows; row += 2) {
+        for (int h = 0; h < 2; h++)
+            halves[h] = v_load(e, TJ_INT8, TJ_MATRIX_GROUP,
+                               v_at(e, TJ_INT8, tile->rows[tj_min(row + h, c->tile_rows - 1)], input_offset));
+        LLVMValueRef input = v_named(v_concat(e, halves, 2), "input");
+        for (int i = 0; i < 2 * r->vectors; i++) {
+            tj_var sums = r->sums[row + i % 2][i / 2];
+            LLVMValueRef in[] = {tj_var_get(e, sums), input, columns[i]};
+            tj_var_set(e, sums,
+                       v_call(e, "llvm.aarch64.neon.smmla", types, TJ_COUNT(types), in, TJ_COUNT(in)));
+        }
+    }
+}
+
+static LLVMValueRef row_of_pair(tj_emitter *e, const registers *r, int row, int v)
+{
+    static const int64_t picks[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
+    LLVMValueRef halves[2];
+    for (int h = 0; h < 2; h++)
+        halves[h] = tj_var_get(e, r->sums[row / 2 * 2 + h][v]);
+    return v_pick(e, v_concat(e, halves, 2), picks[row % 2], r->lanes);
+}
+
 static void multiply_all(tj_emitter *e, const tj_tile *tile, const registers *r)
 {
     const tj_contraction *c = e->kernel->contraction;
@@ -56,7 +90,8 @@ static void multiply_all(tj_emitter *e, const tj_tile *tile, const registers *r)
                     fetch_ahead(e, v_at(e, TJ_INT8, tile->fetch, v_times(e, done, tile->fetch_step)));
                 LLVMValueRef weights =
                     v_at(e, c->operand, tile->weights, v_times(e, done, tile->weight_step));
-                multiply_group(e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)), weights);
+                (c->group == TJ_MATRIX_GROUP ? multiply_pairs : multiply_group)(
+                    e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)), weights);
             }
         }
     }
@@ -67,13 +102,14 @@ void tj_emit_tile(tj_emitter *e, const tj_tile *tile)
     const tj_contraction *c = e->kernel->contraction;
     tj_type type = tj_tile_type(c);
     registers r = {tj_lanes(e->machine, type), (int)c->tile_columns / tj_lanes(e->machine, type)};
-    for (int row = 0; row < c->tile_rows; row++)
+    bool pairs = c->group == TJ_MATRIX_GROUP;
+    for (int row = 0; row < tj_round_up(c->tile_rows, pairs ? 2 : 1); row++)
         for (int v = 0; v < r.vectors; v++)
             r.sums[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
     multiply_all(e, tile, &r);
     for (int row = 0; row < c->tile_rows; row++) {
         for (int v = 0; v < r.vectors; v++) {
-            LLVMValueRef sum = tj_var_get(e, r.sums[row][v]);
+            LLVMValueRef sum = pairs ? row_of_pair(e, &r, row, v) : tj_var_get(e, r.sums[row][v]);
             v_store(e, sum, v_at_k(e, type, tile->sums, row * c->tile_columns + v * r.lanes));
         }
     }
