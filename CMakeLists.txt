@@ -23,8 +23,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${TJ_WERROR}>:-Werror>)
 add_link_options(LINKER:--build-id) # the cache tells builds apart by it
 if(TJ_SANITIZE)
-    add_compile_options(-fsanitize=${TJ_SANITIZE} -fno-sanitize-recover=all -g)
-    add_link_options(-fsanitize=${TJ_SANITIZE})
+    include(cmake/Sanitize.cmake)
 endif()
 
 include(cmake/Dependencies.cmake)

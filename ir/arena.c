@@ -6,6 +6,13 @@
 
 enum { CHUNK_SIZE = 32 * 1024, FIRST_CAPACITY = 4 };
 
+/* A sanitizer knows only malloc's bounds, so under one nothing shares a chunk. */
+#ifdef TJ_SANITIZED
+enum { MAX_SHARED_SIZE = 0 };
+#else
+enum { MAX_SHARED_SIZE = CHUNK_SIZE / 4 };
+#endif
+
 typedef struct tj_chunk {
     struct tj_chunk *next;
     alignas(max_align_t) char bytes[];
@@ -33,7 +40,7 @@ static char *add_chunk(tj_arena *arena, size_t size)
 
 void *tj_arena_try(tj_arena *arena, size_t size)
 {
-    if (size > CHUNK_SIZE / 4)
+    if (size > MAX_SHARED_SIZE)
         return size < PTRDIFF_MAX / 2 ? add_chunk(arena, size) : NULL;
     size = (size_t)tj_round_up(tj_max((int64_t)size, 1), alignof(max_align_t));
     if (size > arena->left) {

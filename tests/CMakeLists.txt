@@ -41,5 +41,7 @@ foreach(source ${python_tests})
     add_test(NAME ${name} COMMAND ${TJ_PYTHON} -m pytest -q -rs ${source}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT
-                         "TOSA_JIT=${PROJECT_BINARY_DIR}/tosa-jit;TOSA_JIT_LLVM_BIN=${TJ_LLVM_BIN}")
+                         "TOSA_JIT=${PROJECT_BINARY_DIR}/tosa-jit;TOSA_JIT_LLVM_BIN=${TJ_LLVM_BIN};${TJ_PYTHON_ENVIRONMENT}")
 endforeach()
+
+add_subdirectory(fuzz)

@@ -59,3 +59,15 @@ install_requirements() {
         cp "$root/$file" "$stamp"
     done
 } >&2
+
+# Builds with Clang in build-address (ASan, UBSan and libFuzzer) or build-thread (TSan), and makes that $build.
+build_sanitized() {
+    local -A sanitizers=([address]=address,undefined,fuzzer-no-link [thread]=thread)
+    [[ ${sanitizers[$1]:-} ]] || { echo "The sanitizers are address and thread." >&2 && return 1; }
+    install_build_packages clang-19 libclang-rt-19-dev libcmocka-dev python3-venv
+    install_requirements tests/requirements.txt
+    python=$build/venv/bin/python build=$root/build-$1
+    CC=clang-19 CXX=clang++-19 configure -DTJ_SANITIZE="${sanitizers[$1]}" -DTJ_PYTHON="$python" \
+        -DTJ_STATIC_LLVM=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+    quietly cmake --build "$build" --parallel "$(nproc)"
+}

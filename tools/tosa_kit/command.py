@@ -20,7 +20,8 @@ def run_case(program: Path, desc: Path, output: Path, *flags: str) -> subprocess
     schema = files.tosa_tools_file("bin/tosa.fbs")
     return subprocess.run(
         [program, "--test_desc", desc, "--operator_fbs", schema, "--output_dir", output, *flags],
-        env=os.environ | {"PATH": "", "OMP_NUM_THREADS": "1"},  # the model starts any gdb that it finds
+        # The model starts any gdb that it finds, and has no use for a sanitizer's runtime.
+        env=os.environ | {"PATH": "", "LD_PRELOAD": "", "OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
         errors="replace",

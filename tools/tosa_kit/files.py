@@ -55,6 +55,8 @@ def _tensor_tree(tensor: Tensor, is_input: bool) -> Tree:
         tree["rank"] = tensor.shape[0]
     else:
         tree |= {"shape": list(tensor.shape), "type": tensor.type.upper()}
+    if tensor.unranked:
+        tree |= {"shape": [], "is_unranked": True}
     if tensor.stored_at:
         tree["offset"], tree["size"] = tensor.stored_at
     elif tensor.values is not None and not is_input:

@@ -50,6 +50,7 @@ class Tensor:
     shape: tuple[int, ...]
     values: Array | None = None  # of an input, a constant or a variable
     variable: bool = False
+    unranked: bool = False  # the file leaves its shape to be inferred
     stored_at: tuple[int, int] | None = None  # offset and size of a constant kept outside the flatbuffer
 
 

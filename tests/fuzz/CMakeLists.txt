@@ -1,0 +1,11 @@
+# libFuzzer programs, which tools/fuzz runs. Other builds compile them without linking, so that they cannot rot.
+foreach(name graph compile tensor descriptor)
+    if(TJ_SANITIZE MATCHES fuzzer)
+        add_executable(fuzz_${name} ${name}.c)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${name} OBJECT ${name}.c)
+    endif()
+    target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(fuzz_${name} PRIVATE tosa_jit_static)
+endforeach()
