@@ -2,7 +2,7 @@
 foreach(name graph compile tensor descriptor)
     if(TJ_SANITIZE MATCHES fuzzer)
         add_executable(fuzz_${name} ${name}.c)
-        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer -static-libsan)
     else()
         add_library(fuzz_${name} OBJECT ${name}.c)
     endif()
