@@ -142,15 +142,18 @@ static int effects(tj_emitter *e, const row *r, tj_frame *frame, bool along_row)
 {
     const tj_kernel *kernel = e->kernel;
     int count = 0;
-    for (const tj_check *check = kernel->checks; check != kernel->checks + kernel->check_count; check++) {
+    for (size_t i = 0; i < kernel->check_count; i++) {
+        const tj_check *check = &kernel->checks[i];
         bool varies;
         if (pass_of_check(r, check, &varies) == r->pass && varies == along_row && ++count && frame)
             tj_frame_check(e, frame, check);
     }
-    for (const tj_store *store = kernel->stores; store != kernel->stores + kernel->store_count; store++)
+    for (size_t i = 0; i < kernel->store_count; i++) {
+        const tj_store *store = &kernel->stores[i];
         if (r->facts[store->value->id].pass == r->pass && layout_varies(kernel, store->layout) == along_row &&
             ++count && frame)
             tj_frame_store(e, frame, store);
+    }
     return count;
 }
 
