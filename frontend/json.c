@@ -20,6 +20,7 @@ typedef struct scanner {
     size_t size, capacity;
     size_t lines;  /* line breaks passed and not yet written */
     size_t values; /* commas written */
+    int64_t nesting;
     bool out_of_memory;
     bool bytes_next; /* the last name was a key for a list of bytes */
     tj_json_blobs *blobs;
@@ -263,6 +264,7 @@ static void scan_punctuation(scanner *s)
             return;
     }
     s->values += c == ',';
+    s->nesting += (c == '[' || c == '{') - (c == ']' || c == '}');
     /* cJSON would take a control character for a space. */
     put(s, (unsigned char)c < ' ' ? "?" : &c, 1);
 }
@@ -283,7 +285,7 @@ static bool scan_object(scanner *s)
             scan_word(s);
         else
             scan_punctuation(s);
-    } while (depth > 0 && !s->out_of_memory && s->values <= MAX_VALUES);
+    } while (depth > 0 && !s->out_of_memory && s->values <= MAX_VALUES && s->nesting <= CJSON_NESTING_LIMIT);
     return true;
 }
 
@@ -299,6 +301,9 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
         return tj_cannot_run(diag, "out of memory");
     if (s->values > MAX_VALUES)
         return tj_cannot_run(diag, "the JSON has more than %d values, which is the limit", MAX_VALUES);
+    if (s->nesting > CJSON_NESTING_LIMIT)
+        return tj_cannot_run(diag, "line %zu: the JSON nests more than %d deep, which is the limit",
+                             1 + count_of('\n', s->out, s->out + s->size), CJSON_NESTING_LIMIT);
     const char *stop = s->out;
     errno = 0;
     cJSON *tree = cJSON_ParseWithLengthOpts(s->out, s->size, &stop, true);

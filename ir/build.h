@@ -6,7 +6,7 @@
 #include "ir/ops.h"
 
 /* Stated limits. Blocks count once for each use, since they are inlined. */
-enum { TJ_MAX_OPERATORS = 250000, TJ_MAX_TENSORS = 1000000, TJ_MAX_BLOCKS = 100000 };
+enum { TJ_MAX_OPERATORS = 250000, TJ_MAX_TENSORS = 500000, TJ_MAX_BLOCKS = 100000 };
 
 /* A reader calls this after each thing that it adds, and stops at a failure. */
 TJ_MUST_USE tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag);

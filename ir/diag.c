@@ -71,6 +71,12 @@ const char *tj_printable(tj_arena *arena, const char *text)
     return copy;
 }
 
+const char *tj_abridged(tj_arena *arena, const char *text, size_t most)
+{
+    size_t length = strlen(text), part = most / 2;
+    return length <= most ? text : tj_format(arena, "%.*s...%s", (int)part, text, text + length - part);
+}
+
 static const char *keep(tj_arena *arena, const char *text)
 {
     return text ? tj_printable(arena, text) : NULL;

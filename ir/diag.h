@@ -27,4 +27,7 @@ tj_status tj_vreport(tj_diag *diag, tj_status status, const tj_origin *origin, c
 /* A copy of `text` with control characters and malformed UTF-8 written as \xNN. */
 const char *tj_printable(tj_arena *arena, const char *text);
 
+/* `text` itself, or if it is longer than `most` bytes, its two ends with "..." between them. */
+const char *tj_abridged(tj_arena *arena, const char *text, size_t most);
+
 #endif

@@ -116,6 +116,7 @@ typedef struct tj_fault {
 typedef struct tj_faults {
     tj_fault *at;
     size_t count;
+    size_t worded[TJ_CANNOT_RUN + 1]; /* how many of each status have a text; the rest are only counted */
 } tj_faults;
 
 /* What a valid graph asks of an implementation, found before the upgrade. */

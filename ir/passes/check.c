@@ -29,9 +29,9 @@ tj_status tj_blame(tj_checker *c, tj_status status, const char *rule, const char
 {
     va_list arguments;
     va_start(arguments, format);
-    tj_fault fault = {status, c->op ? &c->op->origin : NULL, rule, tj_vformat(c->arena, format, arguments)};
+    tj_add_fault(c->arena, c->faults, (tj_fault){status, c->op ? &c->op->origin : NULL, rule}, format,
+                 arguments);
     va_end(arguments);
-    TJ_PUSH(c->arena, c->faults->at, c->faults->count, fault);
     return status;
 }
 

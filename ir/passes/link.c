@@ -2,12 +2,15 @@
 #include "ir/passes/passes.h"
 
 enum { DEEPEST_NESTING = 256 };
-/* Operands, like operators, count once for each use of their block. */
+/* An origin is copied for every message and run-time check, so its names are kept short. */
+enum { LONGEST_NAME = 500 };
+/* Operands, like operators, count once for each use of their block; so does all that it reads from outside.
+ */
 enum { MAX_OPERANDS = 4 * TJ_MAX_TENSORS };
 enum { UNSEEN, OPEN, CLOSED };
 
 typedef struct block_state {
-    int visit;
+    int visit, height;
     const tj_block *parent; /* while it is open */
     size_t ops, operands;   /* with inner blocks inlined */
     tj_tensor **captures;   /* the outer blocks' tensors that it or its inner blocks read */
@@ -28,10 +31,10 @@ static bool fail(linker *l, tj_status status, tj_op *op, const char *rule, const
     tj_graph *graph = l->graph;
     va_list arguments;
     va_start(arguments, format);
-    tj_fault fault = {status, op ? &op->origin : NULL, rule, tj_vformat(&graph->arena, format, arguments)};
-    va_end(arguments);
     if (!op || !op->broken)
-        TJ_PUSH(&graph->arena, graph->structure_faults.at, graph->structure_faults.count, fault);
+        tj_add_fault(&graph->arena, &graph->structure_faults,
+                     (tj_fault){status, op ? &op->origin : NULL, rule}, format, arguments);
+    va_end(arguments);
     if (op)
         op->broken = true;
     return false;
@@ -79,6 +82,7 @@ static void define_outputs(linker *l, tj_op *op)
 
 static void define_tensors(linker *l, tj_block *block)
 {
+    block->name = tj_abridged(&l->graph->arena, block->name, LONGEST_NAME);
     define_inputs(l, block);
     size_t kept = 0;
     for (size_t i = 0; i < block->op_count; i++) {
@@ -87,7 +91,8 @@ static void define_tensors(linker *l, tj_block *block)
         if (op->code == TJ_OP_CONST && op->output_count == 1 && op->outputs[0]->is_input)
             continue;
         op->origin.block = block == l->graph->main ? NULL : block->name;
-        op->origin.tensor = op->output_count ? op->outputs[0]->name : NULL;
+        op->origin.tensor =
+            op->output_count ? tj_abridged(&l->graph->arena, op->outputs[0]->name, LONGEST_NAME) : NULL;
         define_outputs(l, op);
         block->ops[kept++] = op;
     }
@@ -142,10 +147,11 @@ static bool link_inner_block(linker *l, tj_block *block, tj_op *op, int which, i
         return true;
     }
     block_state *outer_state = &l->blocks[block->id], *state = &l->blocks[inner->id];
-    op->broken &= state->visit != OPEN && depth < DEEPEST_NESTING; /* so that this fault is told too */
+    bool too_deep = depth + state->height >= DEEPEST_NESTING;
+    op->broken &= state->visit != OPEN && !too_deep; /* so that this fault is told too */
     if (state->visit == OPEN)
         return fail(l, TJ_ERROR, op, "MAX_NESTING", "block %s runs itself", inner->name);
-    if (depth >= DEEPEST_NESTING)
+    if (too_deep)
         return fail(l, TJ_ERROR, op, "MAX_NESTING", "blocks nest more than %d deep", DEEPEST_NESTING);
     if (state->visit == UNSEEN && !link_block(l, inner, block, depth + 1))
         return false;
@@ -154,7 +160,8 @@ static bool link_inner_block(linker *l, tj_block *block, tj_op *op, int which, i
             fail(l, TJ_ERROR, op, NULL, "block %s reads %s, which does not exist here", inner->name,
                  state->captures[i]->name);
     outer_state->ops += state->ops;
-    outer_state->operands += state->operands;
+    outer_state->operands += state->operands + state->capture_count;
+    outer_state->height = (int)tj_max(outer_state->height, state->height + 1);
     return true;
 }
 
@@ -232,7 +239,7 @@ static bool sort_ops(linker *l, tj_block *block)
 static bool link_block(linker *l, tj_block *block, const tj_block *parent, int depth)
 {
     block_state *state = &l->blocks[block->id];
-    *state = (block_state){OPEN, parent, .operands = block->input_count + block->output_count};
+    *state = (block_state){OPEN, .parent = parent, .operands = block->input_count + block->output_count};
     define_tensors(l, block);
     for (size_t i = 0; i < block->op_count; i++)
         if (!link_op(l, block, block->ops[i], depth))

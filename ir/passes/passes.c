@@ -1,4 +1,20 @@
 #include "ir/passes/passes.h"
+#include <string.h>
+
+/* Without these, one long name in every message would make a report grow as the square of its file. */
+enum { MAX_WORDED = 1000, MAX_TEXT = 4000 };
+
+void tj_add_fault(tj_arena *arena, tj_faults *faults, tj_fault fault, const char *format, va_list arguments)
+{
+    if (faults->worded[fault.status] < MAX_WORDED) {
+        faults->worded[fault.status]++;
+        tj_arena whole = {0};
+        const char *text = tj_abridged(&whole, tj_vformat(&whole, format, arguments), MAX_TEXT);
+        fault.text = tj_format(arena, "%s", text);
+        tj_arena_free(&whole);
+    }
+    TJ_PUSH(arena, faults->at, faults->count, fault);
+}
 
 static tj_status report(const tj_fault *fault, tj_diag *diag)
 {
@@ -9,12 +25,20 @@ static tj_status report_all(const tj_faults *faults, tj_diag *diag)
 {
     static const tj_status precedence[] = {TJ_ERROR, TJ_UNPREDICTABLE, TJ_CANNOT_RUN};
     tj_status verdict = TJ_OK;
-    for (size_t kind = 0; kind < TJ_COUNT(precedence); kind++)
-        for (size_t i = 0; i < faults->count; i++)
-            if (faults->at[i].status == precedence[kind]) {
+    for (size_t kind = 0; kind < TJ_COUNT(precedence); kind++) {
+        size_t unworded = 0;
+        for (size_t i = 0; i < faults->count; i++) {
+            if (faults->at[i].status != precedence[kind])
+                continue;
+            verdict = verdict == TJ_OK ? precedence[kind] : verdict;
+            if (faults->at[i].text)
                 report(&faults->at[i], diag);
-                verdict = verdict == TJ_OK ? precedence[kind] : verdict;
-            }
+            else
+                unworded++;
+        }
+        if (unworded)
+            tj_report(diag, precedence[kind], NULL, NULL, "%zu more faults are not listed", unworded);
+    }
     return verdict;
 }
 
@@ -39,6 +63,7 @@ static tj_status check(tj_graph *graph, tj_level level, tj_arena *arena, tj_diag
         return report_all(&graph->structure_faults, diag);
     TJ_TRY(require_input_shapes(graph, arena, diag));
     tj_faults faults = {0};
+    memcpy(faults.worded, graph->structure_faults.worded, sizeof faults.worded);
     for (size_t i = 0; i < graph->structure_faults.count; i++)
         TJ_PUSH(arena, faults.at, faults.count, graph->structure_faults.at[i]);
     tj_pass_check(graph, level, arena, &faults);

@@ -23,6 +23,9 @@ void tj_pass_upgrade(tj_graph *graph);
 /* Runs those of the passes that the graph still needs, and reports its faults, errors first. */
 TJ_MUST_USE tj_status tj_check_and_upgrade(tj_graph *graph, tj_level level, tj_diag *diag);
 
+/* Past the first thousand of a status, a fault gets no text. */
+void tj_add_fault(tj_arena *arena, tj_faults *faults, tj_fault fault, const char *format, va_list arguments);
+
 /* Whether the tensor's rank and dimensions are all known. */
 bool tj_shape_is_known(const tj_tensor *tensor);
 
