@@ -1,8 +1,11 @@
 #include "ir/arena.h"
+#include <setjmp.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 enum { CHUNK_SIZE = 32 * 1024, FIRST_CAPACITY = 4 };
 
@@ -18,6 +21,35 @@ typedef struct tj_chunk {
     alignas(max_align_t) char bytes[];
 } tj_chunk;
 
+typedef struct tj_allowance {
+    size_t left;
+    jmp_buf exceeded;
+} tj_allowance;
+
+bool tj_arena_within(tj_arena *arena, size_t limit, void (*work)(void *context), void *context)
+{
+    tj_allowance allowance = {limit};
+    arena->allowance = &allowance;
+    if (setjmp(allowance.exceeded)) {
+        arena->allowance = NULL;
+        return false;
+    }
+    work(context);
+    arena->allowance = NULL;
+    return true;
+}
+
+size_t tj_machine_memory(void)
+{
+    struct sysinfo machine;
+    struct rlimit space, data;
+    if (sysinfo(&machine) != 0 || getrlimit(RLIMIT_AS, &space) != 0 || getrlimit(RLIMIT_DATA, &data) != 0)
+        return SIZE_MAX;
+    size_t all = (machine.totalram + machine.totalswap) * machine.mem_unit;
+    size_t allowed = space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur;
+    return all < allowed ? all : allowed;
+}
+
 void tj_arena_free(tj_arena *arena)
 {
     while (arena->chunks) {
@@ -30,9 +62,12 @@ void tj_arena_free(tj_arena *arena)
 
 static char *add_chunk(tj_arena *arena, size_t size)
 {
-    tj_chunk *chunk = calloc(1, sizeof *chunk + size);
+    tj_allowance *allowance = arena->allowance;
+    tj_chunk *chunk = allowance && size > allowance->left ? NULL : calloc(1, sizeof *chunk + size);
     if (!chunk)
         return NULL;
+    if (allowance)
+        allowance->left -= size;
     chunk->next = arena->chunks;
     arena->chunks = chunk;
     return chunk->bytes;
@@ -58,6 +93,8 @@ void *tj_arena_try(tj_arena *arena, size_t size)
 void *tj_arena_alloc(tj_arena *arena, size_t size)
 {
     void *memory = tj_arena_try(arena, size);
+    if (!memory && arena->allowance)
+        longjmp(arena->allowance->exceeded, 1);
     if (!memory)
         abort();
     return memory;

@@ -1,7 +1,7 @@
 /* Memory that is freed all at once, so that an early return leaks nothing.
  *
  * Arenas hold bookkeeping, whose size the stated limits bound; they abort if the machine cannot supply
- * it. Anything sized by a tensor comes from tj_arena_try, whose failure the caller reports. */
+ * it. What a file can make large comes from tj_arena_try, or is allocated under tj_arena_within. */
 #ifndef TJ_IR_ARENA_H
 #define TJ_IR_ARENA_H
 
@@ -13,9 +13,17 @@ typedef struct tj_arena {
     struct tj_chunk *chunks;
     char *next;
     size_t left;
+    struct tj_allowance *allowance; /* during tj_arena_within */
 } tj_arena;
 
 void tj_arena_free(tj_arena *arena);
+
+/* Runs `work`, which may add `limit` bytes to the arena. If it wants more, or more than there is, it is
+ * abandoned in that allocation and the result is false. So it must own nothing outside the arena. */
+bool tj_arena_within(tj_arena *arena, size_t limit, void (*work)(void *context), void *context);
+
+/* The most memory that this process could have: the machine's, with its swap, or else a resource limit. */
+size_t tj_machine_memory(void);
 
 /* Zeroed memory, aligned for any scalar. */
 __attribute__((returns_nonnull)) void *tj_arena_alloc(tj_arena *arena, size_t size);

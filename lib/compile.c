@@ -112,10 +112,26 @@ static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, t
     return status;
 }
 
+/* Linux grants each allocation that would fit alone, and later kills the process that touches them all. */
+static tj_status check_memory(const tj_plan *plan, tj_diag *diag)
+{
+    double needed = 0, present = (double)tj_machine_memory();
+    for (size_t space = 0; space < TJ_COUNT(plan->space_sizes); space++)
+        needed += (double)plan->space_sizes[space];
+    for (tj_role role = TJ_INPUT; role <= TJ_OUTPUT; role++)
+        for (size_t i = 0; i < plan->port_counts[role]; i++)
+            needed += (double)tj_buffer_bytes(plan->ports[role][i].buffer);
+    return needed <= present
+               ? TJ_OK
+               : tj_cannot_run(diag, "a run needs %.0f MB of memory, and this process can have %.0f MB",
+                               needed / (1 << 20), present / (1 << 20));
+}
+
 static tj_status build_program(const tj_graph *graph, tj_build *build, tj_pool *pool, tj_program *program,
                                tj_diag *diag)
 {
     TJ_TRY(plan_units(graph, build, diag));
+    TJ_TRY(check_memory(&build->plan, diag));
     TJ_TRY(generate(build, pool, program, diag));
     return tj_schedule(build, program, diag);
 }

@@ -85,15 +85,24 @@ void tj_tabulate_node(const tj_node *node, tj_scalar *values)
     tj_arena_free(&f.arena);
 }
 
-static tj_node *fold(tj_expr *x, tj_node *node, folder *f)
+static bool evaluate(const tj_node *node, char *data, int64_t count)
+{
+    folder f = {0};
+    const term *root = add_term(&f, node);
+    if (!f.out_of_memory)
+        compute(&f, root, data, count);
+    tj_arena_free(&f.arena);
+    return !f.out_of_memory;
+}
+
+/* NULL if it has to be left for run time. */
+static tj_node *fold(tj_expr *x, const tj_node *node)
 {
     tj_layout distinct = tj_layout_squeeze(node->domain);
     int64_t count = tj_layout_count(&distinct);
-    const term *root = add_term(f, node);
     char *data = tj_plan_memory(x->plan, node->type, count);
-    if (!data || f->out_of_memory)
-        return node;
-    compute(f, root, data, count);
+    if (!evaluate(node, data, count))
+        return NULL;
     tj_buffer *buffer = tj_constant(x->plan, node->type, count, data, "folded");
     if (!tj_is_real(node->type))
         buffer->range = (tj_range){tj_max(buffer->range.low, node->range.low),
@@ -105,11 +114,7 @@ tj_node *tj_fold(tj_expr *x, tj_node *node)
 {
     if (!node->domain || node->prim == TJ_PRIM_CONST || node->prim == TJ_PRIM_LOAD)
         return node;
-    if (!node->folded) {
-        folder f = {0};
-        tj_node *folded = fold(x, node, &f);
-        node->folded = folded == node ? NULL : folded;
-        tj_arena_free(&f.arena);
-    }
+    if (!node->folded)
+        node->folded = fold(x, node);
     return node->folded ? node->folded : node;
 }

@@ -47,9 +47,7 @@ tj_buffer *tj_constant(tj_plan *plan, tj_type type, int64_t count, const void *d
 
 void *tj_plan_memory(tj_plan *plan, tj_type type, int64_t count)
 {
-    void *memory = tj_arena_try(&plan->arena, (size_t)count * tj_type_size(type));
-    plan->out_of_memory |= !memory;
-    return memory;
+    return tj_arena_alloc(&plan->arena, (size_t)count * tj_type_size(type));
 }
 
 const tj_layout *tj_intern(tj_plan *plan, const tj_layout *layout)

@@ -155,7 +155,6 @@ typedef struct tj_plan {
     tj_machine machine;
     tj_options options;
     tj_map layouts;
-    bool out_of_memory;
 
     tj_step *steps;
     size_t step_count;
@@ -175,7 +174,7 @@ tj_buffer *tj_buffer_new(tj_plan *plan, tj_space space, tj_type type, int64_t co
 size_t tj_buffer_bytes(const tj_buffer *buffer);
 /* A constant that borrows `data`. */
 tj_buffer *tj_constant(tj_plan *plan, tj_type type, int64_t count, const void *data, const char *name);
-/* Zeroed room for a constant; NULL, with the plan marked, if there is none. */
+/* Zeroed room for a constant. Planning is abandoned if there is none. */
 void *tj_plan_memory(tj_plan *plan, tj_type type, int64_t count);
 
 /* A lasting copy. Equal layouts share one, so their pointers can be compared. */

@@ -126,7 +126,8 @@ tj_expr tj_join(tj_lowering *l, const tj_view *operands, size_t count, const tj_
             x.kernel = writer;
     }
     if (!x.kernel || x.kernel->step < l->first_open ||
-        x.kernel->size + x.kernel->op_count > MAX_KERNEL_SIZE || !find_order(x.kernel, n, &x.order))
+        x.kernel->size + x.kernel->op_count + x.kernel->store_count / 2 > MAX_KERNEL_SIZE ||
+        !find_order(x.kernel, n, &x.order))
         return target ? tj_begin(l, tj_layout_count(target)) : tj_begin_along(l, operands, count);
     tj_enter(&x, l->op);
     return x;

@@ -43,11 +43,10 @@ static tj_view padded_constant(tj_lowering *l, tj_view view, const tj_form *form
 {
     size_t size = tj_type_size(form->to);
     view = tj_dense(l, view);
-    char *data = view.buffer->data ? tj_plan_memory(l->plan, form->to, count + form->slack) : NULL;
-    for (int64_t i = 0; data && form->fill.i && i < count; i++)
+    char *data = tj_plan_memory(l->plan, form->to, count + form->slack);
+    for (int64_t i = 0; form->fill.i && i < count; i++)
         tj_from_scalars(form->to, data + i * size, &form->fill, 1);
-    if (data)
-        tj_layout_scatter(data, (const char *)view.buffer->data + view.layout.offset * size, box, size);
+    tj_layout_scatter(data, (const char *)view.buffer->data + view.layout.offset * size, box, size);
     return (tj_view){tj_constant(l->plan, form->to, count + form->slack, data, view.buffer->name),
                      tj_layout_line(count, 1)};
 }

@@ -63,8 +63,6 @@ static void study_weights(tj_lowering *l, tj_product *p, tj_view weights, int64_
     int64_t columns = tj_layout_count(&weights.layout) / depth;
     int zero_point = (int)zero_point_range(p->weights.zero_point).low;
     uint32_t *corrections = tj_plan_memory(l->plan, TJ_INT32, columns);
-    if (!corrections || !weights.buffer->data)
-        return;
     const int8_t *data = (const int8_t *)weights.buffer->data + weights.layout.offset;
     tj_range shifted = {tj_min(inputs.low + offset, 0), tj_max(inputs.high + offset, 0)};
     p->raw = p->sums = (tj_range){0, 0};

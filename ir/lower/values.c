@@ -43,7 +43,7 @@ tj_view tj_tabulate(tj_lowering *l, tj_type type, const tj_shape *shape, int axi
 {
     int64_t size = shape->dims[axis], inner = tj_shape_step(shape, axis);
     char *data = tj_plan_memory(l->plan, type, size);
-    for (int64_t i = 0; data && i < size; i++) {
+    for (int64_t i = 0; i < size; i++) {
         tj_scalar value = entry(context, i);
         tj_from_scalars(type, data + i * tj_type_size(type), &value, 1);
     }
@@ -57,8 +57,8 @@ tj_view tj_dense(tj_lowering *l, tj_view view)
         return view;
     const tj_buffer *source = view.buffer;
     int64_t count = tj_layout_count(&view.layout);
-    void *data = source->data ? tj_plan_memory(l->plan, source->type, count) : NULL;
-    if (data) {
+    if (source->data) {
+        void *data = tj_plan_memory(l->plan, source->type, count);
         tj_layout_gather(data, source->data, &view.layout, tj_type_size(source->type));
         return tj_whole(tj_constant(l->plan, source->type, count, data, source->name));
     }

@@ -1,9 +1,13 @@
 #include "ir/plan/plan.h"
+#include "ir/build.h"
 #include "ir/lower/lower.h"
+#include <math.h>
 
 /* Keeps every index, offset and size far from overflow. */
 static const int64_t max_tensor_bytes = INT64_C(1) << 40;
 static const double max_products = 0x1p56;
+/* What planning may take. A few bytes of PAD or TILE could otherwise ask for constants without end. */
+static const double base_memory = 256 << 20, memory_per_operator = 16 << 10, memory_per_constant_byte = 32;
 
 static tj_status check_size(const tj_tensor *tensor, tj_diag *diag)
 {
@@ -42,15 +46,48 @@ static tj_status check_sizes(const tj_block *block, tj_diag *diag)
     return TJ_OK;
 }
 
+static double constant_bytes(const tj_graph *graph)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < graph->block_count; i++)
+        for (size_t j = 0; j < graph->blocks[i]->op_count; j++) {
+            const tj_op *op = graph->blocks[i]->ops[j];
+            for (size_t k = 0; k < op->input_count; k++)
+                bytes += op->inputs[k]->data ? (double)tj_tensor_describe(op->inputs[k]).size : 0;
+        }
+    return bytes;
+}
+
+/* A program's constants are a second copy of the plan's, and the graph and LLVM need room too. */
+static size_t memory_limit(const tj_graph *graph)
+{
+    double earned = base_memory + memory_per_operator * (double)graph->op_count +
+                    memory_per_constant_byte * constant_bytes(graph);
+    return (size_t)fmin(earned, (double)tj_machine_memory() / 3);
+}
+
+typedef struct planning {
+    const tj_graph *graph;
+    tj_plan *plan;
+} planning;
+
+static void make_plan(void *context)
+{
+    const planning *p = context;
+    tj_lower(p->graph, p->plan);
+    tj_plan_finish(p->plan);
+    tj_plan_places(p->plan);
+}
+
 tj_status tj_plan_graph(const tj_graph *graph, tj_plan *plan, tj_diag *diag)
 {
     TJ_TRY(check_sizes(graph->main, diag));
     for (size_t i = 0; i < graph->variable_count; i++)
         TJ_TRY(check_size(graph->variables[i], diag));
-    tj_lower(graph, plan);
-    if (plan->out_of_memory)
-        return tj_cannot_run(diag, "there is not enough memory for the graph's constants");
-    tj_plan_finish(plan);
-    tj_plan_places(plan);
+    size_t limit = memory_limit(graph);
+    if (!tj_arena_within(&plan->arena, limit, make_plan, &(planning){graph, plan}))
+        return tj_cannot_run(
+            diag, "compiling needs more memory than there is, or than this graph's limit of %zu MB",
+            limit >> 20);
     return TJ_OK;
 }
