@@ -77,6 +77,6 @@ bool tj_is_byte_table(const tj_node *node)
 double tj_kernel_work(const tj_kernel *kernel)
 {
     const tj_contraction *c = kernel->contraction;
-    int64_t products = c ? tj_layout_count(&c->taps) * c->depth / c->group : 0;
+    int64_t products = c ? tj_layout_count(&c->taps) * c->depth * c->ways / c->group : 0;
     return (double)kernel->count * (double)(products + (int64_t)(kernel->node_count + kernel->store_count));
 }

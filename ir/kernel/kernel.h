@@ -80,14 +80,21 @@ typedef struct tj_check {
 
 enum { TJ_MAX_TILE_ROWS = 14, TJ_MAX_TILE_VECTORS = 8 };
 
-/* The group of a contraction that multiplies two rows by two columns of bytes in one instruction. */
-enum { TJ_MATRIX_GROUP = 8 };
+/* How a tile multiplies. */
+typedef enum tj_multiplier {
+    TJ_BY_LANES,
+    TJ_BY_MATRIX, /* two rows by two columns of bytes in one instruction, in groups of eight */
+    TJ_BY_PAIRS   /* its taps come in threes, two of which share a multiply (lower/paired.c) */
+} tj_multiplier;
 
 /* sum[batch, row, column] over taps and depth of input[batch, row, tap, depth] * weights[...]. */
 typedef struct tj_contraction {
     int64_t batches, rows, columns, depth;
     tj_type operand; /* FP32, FP64, INT16, INT8, or UINT8 inputs with INT8 weights */
-    int64_t group;   /* consecutive elements of the depth that one lane multiplies at once */
+    tj_multiplier multiplier;
+    int64_t group; /* consecutive elements of the depth that are multiplied at once */
+    int64_t
+        ways; /* the lanes that share a column's group, where whole vectors of columns would be wasteful */
     int64_t tile_rows, tile_columns;
     int64_t part_rows; /* a thread goes through all the weights for this many rows, before the next */
 

@@ -15,10 +15,11 @@ typedef struct tj_machine {
     int vector_bytes, registers;
     int64_t l2_bytes;
     tj_byte_dot byte_dot;
-    bool byte_matrix; /* it also multiplies 2x8 by 8x2 signed bytes in one instruction */
-    bool word_dot;    /* it adds two products of int16 into a lane in one instruction, not two */
-    bool rounds_down; /* an instruction can choose its own rounding */
-    bool fma, half;   /* half: it converts between fp16 and fp32 */
+    bool byte_matrix;  /* it also multiplies 2x8 by 8x2 signed bytes in one instruction */
+    bool word_dot;     /* it adds two products of int16 into a lane in one instruction, not two */
+    bool spare_adders; /* it adds floats on units other than those that multiply them */
+    bool rounds_down;  /* an instruction can choose its own rounding */
+    bool fma, half;    /* half: it converts between fp16 and fp32 */
 } tj_machine;
 
 static inline int tj_lanes(const tj_machine *machine, tj_type type)

@@ -4,37 +4,41 @@
 
 /* Rows that do not lie at even steps need a pointer register each. */
 enum { MAX_UNEVEN_ROWS = 8 };
+enum { MATRIX_GROUP = 8 };
 
 /* Two multiplies and two loads a cycle, a multiply taking four: true of every core that we target. */
 static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
 {
-    double multiplies = (double)(rows * vectors) / (c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2);
+    rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
+    double rate = c->multiplier == TJ_BY_PAIRS ? 3 : c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2;
     /* A vector of weights comes from further away than a broadcast does. */
-    double loads = 0.5 * (double)rows + 1.2 * (double)vectors;
-    double step = fmax(fmax(multiplies, loads), 4) + 0.15 * loads;
-    return step * (double)tj_ceil_div(c->depth, c->group) + (double)(rows * (vectors + 1)) + 10;
+    double sums = (double)(rows * vectors), loads = 0.5 * (double)rows + 1.2 * (double)vectors;
+    double step = fmax(fmax(sums / rate, loads), 4) + 0.15 * loads;
+    return step * (double)tj_ceil_div(c->depth, c->group) + sums + (double)rows + 10;
+}
+
+/* The rows whose sums fit in registers beside the weights and a few values in passing. */
+static int64_t most_rows(const tj_machine *machine, const tj_contraction *c, int64_t vectors)
+{
+    int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : c->operand == TJ_INT16 && !machine->word_dot ? 2 : 1;
+    int64_t rows = (machine->registers - spare) / vectors - (c->multiplier == TJ_BY_LANES ? 1 : 2);
+    return c->multiplier == TJ_BY_MATRIX ? rows / 2 * 2 : rows;
 }
 
 double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even)
 {
-    int64_t lanes = tj_lanes(machine, c->operand == TJ_FP64 ? TJ_FP64 : TJ_INT32);
-    int64_t spare = c->operand == TJ_INT16 && !machine->word_dot ? 2 : 1;
-    bool pairs = c->group == TJ_MATRIX_GROUP;
+    int64_t width = tj_lanes(machine, c->operand == TJ_FP64 ? TJ_FP64 : TJ_INT32) / c->ways;
+    int64_t limit = tj_min(c->rows, rows_are_even ? TJ_MAX_TILE_ROWS : MAX_UNEVEN_ROWS);
     double best = INFINITY;
-    for (int64_t vectors = 1; vectors <= tj_min(tj_ceil_div(c->columns, lanes), TJ_MAX_TILE_VECTORS);
+    for (int64_t vectors = 1; vectors <= tj_min(tj_ceil_div(c->columns, width), TJ_MAX_TILE_VECTORS);
          vectors++) {
-        /* A pair of rows shares its registers, and the weights need twice as many. */
-        int64_t fit = (machine->registers - spare) / vectors;
-        int64_t most =
-            tj_min(pairs ? (fit - 2) / 2 * 2 : fit - 1, rows_are_even ? TJ_MAX_TILE_ROWS : MAX_UNEVEN_ROWS);
-        for (int64_t rows = 1; rows <= tj_min(most, c->rows); rows++) {
-            int64_t tiles = tj_ceil_div(c->rows, rows) * tj_ceil_div(c->columns, vectors * lanes);
-            double cycles =
-                (double)tiles * tile_cycles(machine, c, pairs ? tj_round_up(rows, 2) : rows, vectors);
+        for (int64_t rows = 1; rows <= tj_min(most_rows(machine, c, vectors), limit); rows++) {
+            int64_t tiles = tj_ceil_div(c->rows, rows) * tj_ceil_div(c->columns, vectors * width);
+            double cycles = (double)tiles * tile_cycles(machine, c, rows, vectors);
             if (cycles < best) {
                 best = cycles;
                 c->tile_rows = rows;
-                c->tile_columns = vectors * lanes;
+                c->tile_columns = vectors * width;
             }
         }
     }
@@ -126,32 +130,61 @@ static int64_t rows_in_part(const tj_lowering *l, const tj_job *job, const tj_co
     return tj_ceil_div(c->rows, by_rows ? tj_clamp(c->rows / LEAST_ROWS, 1, l->plan->options.threads) : 1);
 }
 
-static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c)
+/* A column's lanes must be added together at the end, so sharing it out has to save more than that costs. */
+static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c, bool ways_allowed)
 {
+    const tj_machine *machine = &l->plan->machine;
     tj_contraction part = *c;
     part.depth *= tj_layout_count(&c->taps);
     part.rows = c->part_rows = rows_in_part(l, job, &part);
+    bool even = tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1;
+    double least = INFINITY;
+    do {
+        double folding = (double)(part.rows * part.columns * (part.ways - 1)) / tj_lanes(machine, TJ_INT32);
+        double cycles = tj_choose_tile(machine, &part, even) + 1.5 * folding;
+        if (cycles < 0.95 * least) {
+            least = cycles;
+            c->tile_rows = part.tile_rows;
+            c->tile_columns = part.tile_columns;
+            c->group = part.group;
+            c->ways = part.ways;
+        }
+        part.group *= 2;
+        part.ways *= 2;
+    } while (ways_allowed && c->depth % part.group == 0 && part.ways <= tj_lanes(machine, TJ_INT32));
+}
 
-    tj_choose_tile(&l->plan->machine, &part, tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1);
-    c->tile_rows = part.tile_rows;
-    c->tile_columns = part.tile_columns;
+void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_view weights,
+                      const tj_form *form, int64_t run)
+{
+    /* Run-time weights are easier to pack, or to use where they are, without ways. */
+    bool lies_along_depth = weights.buffer->data || tj_layout_inner(&weights.layout).stride == 1;
+    choose_tiling(l, job, c, c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth);
+    pack_weights(l, c, weights, form, run);
 }
 
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
 {
     const tj_window *window = &job->window;
     tj_product product = tj_choose_product(l, job->weights, tj_window_taps(window) * window->channels, true);
-    tj_contraction c = {job->batches, job->images_are_batches ? 1 : window->images, job->columns,
-                        .operand = product.operand, product.group};
+    tj_contraction c = {job->batches,
+                        job->images_are_batches ? 1 : window->images,
+                        job->columns,
+                        .operand = product.operand,
+                        TJ_BY_LANES,
+                        product.group,
+                        1};
     for (int i = 0; i < window->rank; i++)
         c.rows *= window->axes[i].outputs;
     tj_view sums = tj_winograd_sums(l, job, &product, direct_cycles(&l->plan->machine, job, c));
     if (sums.buffer)
         return sums;
 
-    bool deep = window->channels % TJ_MATRIX_GROUP == 0 || window->channels > 2 * TJ_MATRIX_GROUP;
-    if (l->plan->machine.byte_matrix && c.operand == TJ_INT8 && c.rows > 1 && deep)
-        c.group = TJ_MATRIX_GROUP;
+    bool deep = window->channels % MATRIX_GROUP == 0 || window->channels > 2 * MATRIX_GROUP;
+    if (l->plan->machine.byte_matrix && c.operand == TJ_INT8 && c.rows > 1 && deep) {
+        c.multiplier = TJ_BY_MATRIX;
+        c.group = MATRIX_GROUP;
+    }
     /* A run that is not whole groups is read past its end, against weights of zero. */
     product.input.slack = window->channels % c.group ? c.group : 0;
     tj_windows windows = tj_slide(l, job->input, window, &product.input);
@@ -163,7 +196,9 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
     c.depth = tj_round_up(run, c.group);
 
-    choose_tiling(l, job, &c);
-    pack_weights(l, &c, job->weights, &product.weights, run);
+    sums = tj_paired_sums(l, job, c, &product);
+    if (sums.buffer)
+        return sums;
+    tj_tile_and_pack(l, job, &c, job->weights, &product.weights, run);
     return tj_begin_contraction(l, job, &c, &product);
 }

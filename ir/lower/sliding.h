@@ -58,6 +58,12 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
                              const tj_product *product);
 /* Sets c's tile from its other sizes. Returns the cycles that a batch with one tap should take. */
 double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even);
+/* Needs: c's input, taps and depth. Sets its tile and its weights, of which each tap has `run` in its depth.
+ */
+void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_view weights,
+                      const tj_form *form, int64_t run);
+/* The same sums with fewer multiplies and more adds, if that is sound and faster; else no buffer. */
+tj_view tj_paired_sums(tj_lowering *l, const tj_job *job, tj_contraction c, const tj_product *product);
 /* The same sums by Winograd's method, if that is sound and should beat `direct_cycles`; else no buffer. */
 tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles);
 

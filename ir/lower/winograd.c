@@ -184,7 +184,9 @@ tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *di
                             job->columns,
                             window->channels,
                             product.operand,
-                            product.group};
+                            TJ_BY_LANES,
+                            product.group,
+                            1};
         tj_winograd w = {&methods[i], height, width};
         double cycles = plan_method(&l->plan->machine, window, &c, &w);
         if (cycles < least && is_exact(&methods[i], &product)) {

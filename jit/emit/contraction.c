@@ -34,6 +34,22 @@ static void point_at_rows(tj_emitter *e, tj_tile *tile, tj_spot spot)
                               : v_at(e, c->operand, input, v_offset(e, layout, v_plus_k(e, first, row)));
 }
 
+/* Pairing turns an infinite input into NaN, so such rows are summed again. They are dense and scaled: all of
+ * a row's sums are finite, or none is. */
+static void redo_wild_rows(tj_emitter *e, const tj_tile *tile)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    TJ_FOR(e, row, c->tile_rows) {
+        tj_tile again = {.row_count = 1, TJ_BY_LANES, tile->taps, tile->weights, tile->weight_step};
+        again.sums = v_at(e, TJ_FP32, tile->sums, v_times(e, row.index, c->tile_columns));
+        TJ_IF_RARELY(e, not_finite, v_any_not_finite(e, v_load(e, TJ_FP32, 1, again.sums))) {
+            again.rows[0] =
+                v_at(e, TJ_FP32, tile->rows[0], v_times(e, row.index, tj_layout_count(tile->taps)));
+            tj_emit_tile(e, &again);
+        }
+    }
+}
+
 static int64_t panels_in_band(const tj_machine *machine, int64_t panels, int64_t panel_bytes)
 {
     int64_t band = tj_clamp(machine->l2_bytes / 8 / panel_bytes, 1, panels);
@@ -53,7 +69,10 @@ void tj_emit_contraction(tj_emitter *e)
             band = panels_in_band(e->machine, panels, panel_bytes);
     tj_layout steps = tj_layout_part(&c->weights.layout, 1, groups);
     tj_layout starts = tj_layout_part(&c->weights.layout, groups, c->batches * panels);
-    tj_tile tile = {.taps = &c->taps, .weight_step = tj_layout_inner(&steps).stride};
+    tj_tile tile = {.row_count = (int)c->tile_rows,
+                    c->multiplier,
+                    .taps = &c->taps,
+                    .weight_step = tj_layout_inner(&steps).stride};
     tile.sums = v_scratch(e, c->tile_rows * c->tile_columns * size, "tile");
     LLVMValueRef weights = v_address(e, c->weights.buffer, c->weights.layout.offset);
     int64_t parts = tj_ceil_div(c->rows, c->part_rows), bands = c->batches * panels / band;
@@ -80,6 +99,8 @@ void tj_emit_contraction(tj_emitter *e)
         r.spot.row = v_named(v_plus(e, part, v_piece(e, row_tile, c->tile_rows, c->part_rows)), "first_row");
         point_at_rows(e, &tile, r.spot);
         tj_emit_tile(e, &tile);
+        if (c->multiplier == TJ_BY_PAIRS)
+            redo_wild_rows(e, &tile);
         tj_emit_panel(e, r.spot.panel, finish_rows, &r);
     }
 }

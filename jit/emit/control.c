@@ -94,3 +94,9 @@ LLVMValueRef v_any(tj_emitter *e, LLVMValueRef lanes)
     LLVMTypeRef type = LLVMTypeOf(lanes);
     return v_lanes(lanes) == 1 ? lanes : v_call(e, "llvm.vector.reduce.or", &type, 1, &lanes, 1);
 }
+
+LLVMValueRef v_any_not_finite(tj_emitter *e, LLVMValueRef floats)
+{
+    LLVMValueRef zero = LLVMBuildFSub(e->builder, floats, floats, "");
+    return v_any(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, zero, zero, ""));
+}

@@ -143,6 +143,7 @@ LLVMBasicBlockRef tj_if_end(tj_emitter *e, LLVMBasicBlockRef after);
 LLVMValueRef v_compare(tj_emitter *e, LLVMIntPredicate predicate, LLVMValueRef a, int64_t b);
 /* Whether any lane is true. */
 LLVMValueRef v_any(tj_emitter *e, LLVMValueRef lanes);
+LLVMValueRef v_any_not_finite(tj_emitter *e, LLVMValueRef floats);
 
 /* ---- Primitives (prims.c, dot.c, narrow.c, table.c) ---- */
 

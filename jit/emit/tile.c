@@ -2,6 +2,8 @@
  * that the kernel's expression is emitted for one row, not for every register. */
 #include "jit/emit/tile.h"
 
+enum { CACHE_LINE = 64 };
+
 tj_type tj_tile_type(const tj_contraction *c)
 {
     return tj_is_real(c->operand) ? c->operand : TJ_INT32;
@@ -22,30 +24,66 @@ static void fetch_ahead(tj_emitter *e, LLVMValueRef address)
     v_call(e, "llvm.prefetch", &type, 1, arguments, TJ_COUNT(arguments));
 }
 
-/* One group of the depth: each row's, broadcast, times each vector of weights. */
-static void multiply_group(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
-                           LLVMValueRef weights)
+static void load_weights(tj_emitter *e, const registers *r, LLVMValueRef weights, LLVMValueRef *columns)
 {
-    const tj_contraction *c = e->kernel->contraction;
-    tj_type type = tj_tile_type(c);
-    LLVMValueRef columns[TJ_MAX_TILE_VECTORS];
+    tj_type type = tj_tile_type(e->kernel->contraction);
     for (int v = 0; v < r->vectors; v++)
         columns[v] = v_named(v_load(e, type, r->lanes, v_at_k(e, type, weights, v * r->lanes)), "weights");
-    for (int row = 0; row < c->tile_rows; row++) {
-        LLVMValueRef input = v_load(e, type, 1, v_at(e, c->operand, tile->rows[row], input_offset));
-        input = v_named(v_spread(e, input, r->lanes), "input");
+}
+
+/* A row's group, repeated across a vector. */
+static LLVMValueRef load_input(tj_emitter *e, const registers *r, LLVMValueRef row, LLVMValueRef offset)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    LLVMValueRef group = v_load(e, tj_tile_type(c), (int)c->ways, v_at(e, c->operand, row, offset));
+    int64_t picks[TJ_MAX_LANES] = {0};
+    for (int i = 0; i < r->lanes; i++)
+        picks[i] = i % c->ways;
+    return v_named(v_pick(e, group, picks, r->lanes), "input");
+}
+
+/* One group of the depth: each row's, broadcast, times each vector of weights. */
+static void multiply_lanes(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
+                           LLVMValueRef weights)
+{
+    LLVMValueRef columns[TJ_MAX_TILE_VECTORS];
+    load_weights(e, r, weights, columns);
+    for (int row = 0; row < tile->row_count; row++) {
+        LLVMValueRef input = load_input(e, r, tile->rows[row], input_offset);
         for (int v = 0; v < r->vectors; v++)
-            tj_var_set(e, r->sums[row][v],
-                       v_dot(e, c->operand, tj_var_get(e, r->sums[row][v]), input, columns[v]));
+            tj_var_set(
+                e, r->sums[row][v],
+                v_dot(e, e->kernel->contraction->operand, tj_var_get(e, r->sums[row][v]), input, columns[v]));
     }
 }
 
-/* The same with a matrix instruction. sums[row + h][v] holds 2x2 sums: of this row and the next, and of half
- * h of vector v's columns. */
+/* Three taps: the first two as (x1 + w2)(x2 + w1), the last as usual. */
 static void multiply_pairs(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
                            LLVMValueRef weights)
 {
-    enum { BYTES = 2 * TJ_MATRIX_GROUP };
+    LLVMValueRef columns[2][TJ_MAX_TILE_VECTORS], inputs[2];
+    int64_t apart = tj_layout_inner(tile->taps).stride;
+    for (int i = 0; i < 2; i++)
+        load_weights(e, r, v_at_k(e, TJ_FP32, weights, i * tile->weight_step), columns[i]);
+    for (int row = 0; row < tile->row_count; row++) {
+        for (int i = 0; i < 2; i++)
+            inputs[i] = load_input(e, r, v_at_k(e, TJ_FP32, tile->rows[row], i * apart), input_offset);
+        for (int v = 0; v < r->vectors; v++) {
+            LLVMValueRef left = v_binary(e, TJ_PRIM_ADD, inputs[0], columns[1][v]);
+            LLVMValueRef right = v_binary(e, TJ_PRIM_ADD, inputs[1], columns[0][v]);
+            tj_var_set(e, r->sums[row][v], v_mul_add(e, left, right, tj_var_get(e, r->sums[row][v])));
+        }
+    }
+    input_offset = v_plus_k(e, input_offset, 2 * apart);
+    multiply_lanes(e, tile, r, input_offset, v_at_k(e, TJ_FP32, weights, 2 * tile->weight_step));
+}
+
+/* With a matrix instruction. sums[row + h][v] holds 2x2 sums: of this row and the next, and of half
+ * h of vector v's columns. */
+static void multiply_matrices(tj_emitter *e, const tj_tile *tile, const registers *r,
+                              LLVMValueRef input_offset, LLVMValueRef weights)
+{
+    enum { BYTES = 16 };
     const tj_contraction *c = e->kernel->contraction;
     LLVMTypeRef types[] = {v_type(e, TJ_INT32, r->lanes), v_type(e, TJ_INT8, BYTES)};
     LLVMValueRef columns[2 * TJ_MAX_TILE_VECTORS], halves[2];
@@ -53,7 +91,7 @@ static void multiply_pairs(tj_emitter *e, const tj_tile *tile, const registers *
         columns[i] = v_named(v_load(e, TJ_INT8, BYTES, v_at_k(e, TJ_INT8, weights, i * BYTES)), "weights");
     for (int row = 0; row < c->tile_rows; row += 2) {
         for (int h = 0; h < 2; h++)
-            halves[h] = v_load(e, TJ_INT8, TJ_MATRIX_GROUP,
+            halves[h] = v_load(e, TJ_INT8, BYTES / 2,
                                v_at(e, TJ_INT8, tile->rows[tj_min(row + h, c->tile_rows - 1)], input_offset));
         LLVMValueRef input = v_named(v_concat(e, halves, 2), "input");
         for (int i = 0; i < 2 * r->vectors; i++) {
@@ -74,26 +112,60 @@ static LLVMValueRef row_of_pair(tj_emitter *e, const registers *r, int row, int 
     return v_pick(e, v_concat(e, halves, 2), picks[row % 2], r->lanes);
 }
 
+static void (*const multipliers[])(tj_emitter *, const tj_tile *, const registers *, LLVMValueRef,
+                                   LLVMValueRef) = {
+    [TJ_BY_LANES] = multiply_lanes, [TJ_BY_MATRIX] = multiply_matrices, [TJ_BY_PAIRS] = multiply_pairs};
+
 static void multiply_all(tj_emitter *e, const tj_tile *tile, const registers *r)
 {
     const tj_contraction *c = e->kernel->contraction;
-    int64_t groups = c->depth / c->group;
+    int64_t groups = c->depth / c->group, taps_at_once = tile->multiplier == TJ_BY_PAIRS ? 3 : 1;
+    tj_layout taps = tj_layout_part(tile->taps, taps_at_once, tj_layout_count(tile->taps) / taps_at_once);
     /* A small tile does too little in a turn to hide the loop round it. */
-    int64_t unroll = e->hot && c->tile_rows * r->vectors <= 16 && groups % 2 == 0 ? 2 : 1;
-    TJ_FOR(e, tap, tj_layout_count(tile->taps)) {
-        LLVMValueRef tap_offset = v_offset(e, tile->taps, tap.index), before = v_times(e, tap.index, groups);
+    int64_t unroll = e->hot && tile->row_count * r->vectors <= 16 && groups % 2 == 0 ? 2 : 1;
+    TJ_FOR(e, tap, tj_layout_count(&taps)) {
+        LLVMValueRef tap_offset = v_offset(e, &taps, tap.index),
+                     before = v_times(e, tap.index, groups * taps_at_once);
         TJ_FOR(e, depth, groups / unroll) {
             for (int64_t i = 0; i < unroll; i++) {
                 LLVMValueRef group = v_plus_k(e, v_times(e, depth.index, unroll), i),
                              done = v_plus(e, before, group);
-                if (tile->fetch)
-                    fetch_ahead(e, v_at(e, TJ_INT8, tile->fetch, v_times(e, done, tile->fetch_step)));
+                for (int64_t ahead = 0; tile->fetch && ahead < taps_at_once * tile->fetch_step;
+                     ahead += CACHE_LINE)
+                    fetch_ahead(e, v_at(e, TJ_INT8, tile->fetch,
+                                        v_plus_k(e, v_times(e, done, tile->fetch_step), ahead)));
                 LLVMValueRef weights =
                     v_at(e, c->operand, tile->weights, v_times(e, done, tile->weight_step));
-                (c->group == TJ_MATRIX_GROUP ? multiply_pairs : multiply_group)(
-                    e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)), weights);
+                multipliers[tile->multiplier](e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)),
+                                              weights);
             }
         }
+    }
+}
+
+/* Adds up the lanes that share a column. */
+static LLVMValueRef join_ways(tj_emitter *e, LLVMValueRef sums, int64_t ways)
+{
+    for (; ways > 1; ways /= 2) {
+        LLVMValueRef even = v_slice(e, sums, 0, 2, v_lanes(sums) / 2);
+        sums = v_binary(e, TJ_PRIM_ADD, even, v_slice(e, sums, 1, 2, v_lanes(even)));
+    }
+    return sums;
+}
+
+static void set_down(tj_emitter *e, const tj_tile *tile, const registers *r)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    LLVMValueRef sums[TJ_MAX_TILE_ROWS * TJ_MAX_TILE_VECTORS];
+    int count = tile->row_count * r->vectors;
+    for (int i = 0; i < count; i++) {
+        int row = i / r->vectors, v = i % r->vectors;
+        sums[i] =
+            tile->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : tj_var_get(e, r->sums[row][v]);
+    }
+    for (int i = 0; i < count; i += (int)c->ways) {
+        LLVMValueRef joined = join_ways(e, v_concat(e, sums + i, (int)tj_min(c->ways, count - i)), c->ways);
+        v_store(e, joined, v_at_k(e, tj_tile_type(c), tile->sums, i * r->lanes / c->ways));
     }
 }
 
@@ -101,18 +173,12 @@ void tj_emit_tile(tj_emitter *e, const tj_tile *tile)
 {
     const tj_contraction *c = e->kernel->contraction;
     tj_type type = tj_tile_type(c);
-    registers r = {tj_lanes(e->machine, type), (int)c->tile_columns / tj_lanes(e->machine, type)};
-    bool pairs = c->group == TJ_MATRIX_GROUP;
-    for (int row = 0; row < tj_round_up(c->tile_rows, pairs ? 2 : 1); row++)
+    registers r = {tj_lanes(e->machine, type), (int)(c->tile_columns * c->ways) / tj_lanes(e->machine, type)};
+    for (int row = 0; row < tj_round_up(tile->row_count, tile->multiplier == TJ_BY_MATRIX ? 2 : 1); row++)
         for (int v = 0; v < r.vectors; v++)
             r.sums[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
     multiply_all(e, tile, &r);
-    for (int row = 0; row < c->tile_rows; row++) {
-        for (int v = 0; v < r.vectors; v++) {
-            LLVMValueRef sum = pairs ? row_of_pair(e, &r, row, v) : tj_var_get(e, r.sums[row][v]);
-            v_store(e, sum, v_at_k(e, type, tile->sums, row * c->tile_columns + v * r.lanes));
-        }
-    }
+    set_down(e, tile, &r);
 }
 
 void tj_emit_panel(tj_emitter *e, LLVMValueRef panel, tj_rows_function *rows, void *context)

@@ -133,7 +133,8 @@ static void multiply_points(tj_emitter *e, const block *b)
 {
     const tj_contraction *c = b->c;
     int64_t point_size = c->depth * c->tile_columns, groups = c->depth / c->group;
-    tj_tile tile = {.taps = &(tj_layout){0}, .weight_step = c->tile_columns * c->group};
+    tj_tile tile = {
+        .row_count = (int)c->tile_rows, .taps = &(tj_layout){0}, .weight_step = c->tile_columns * c->group};
     tile.fetch_step = tj_min(tj_ceil_div(4 * c->tile_columns * c->tile_rows, b->w->block), 64);
     LLVMValueRef weights = v_address(e, c->weights.buffer, 0), tiles = row_tiles(e, b);
     weights = v_at(e, c->operand, weights, v_times(e, b->panel, b->side * b->side * point_size));
@@ -220,8 +221,7 @@ static void transform_sums(tj_emitter *e, const block *b, LLVMValueRef products)
         }
         if (!all)
             continue;
-        LLVMValueRef zero = v_binary(e, TJ_PRIM_SUB, all, all);
-        TJ_IF_RARELY(e, not_finite, v_any(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, zero, zero, ""))) {
+        TJ_IF_RARELY(e, not_finite, v_any_not_finite(e, all)) {
             sum_directly(e, b, v_plus(e, v_times(e, b->panel, c->tile_columns), first), results, lanes);
         }
     }
