@@ -72,6 +72,8 @@ static tj_status optimise(tj_module *m, tj_diag *diag)
     LLVMErrorRef error =
         LLVMRunPasses(m->emitter.module, m->hot ? hot_passes : cold_passes, m->machine, options);
     LLVMDisposePassBuilderOptions(options);
+    if (m->hot)
+        tj_freeze_bases(&m->emitter);
     return tj_llvm_status(error, diag);
 }
 

@@ -19,6 +19,9 @@ TJ_MUST_USE tj_status tj_module_finish(tj_module *m, LLVMCodeGenFileType kind, t
                                        tj_diag *diag);
 void tj_module_close(tj_module *m);
 
+/* Needs: invariant code hoisted out of loops. Makes code generation quicker (bases.c). */
+void tj_freeze_bases(tj_emitter *e);
+
 /* TJ_OK for no error; otherwise reports and consumes it. */
 tj_status tj_llvm_status(LLVMErrorRef error, tj_diag *diag);
 
