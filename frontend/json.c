@@ -94,6 +94,12 @@ static void skip_past(scanner *s, const char *closer)
     s->at = next;
 }
 
+static void skip_line(scanner *s)
+{
+    while (s->at < s->end && *s->at != '\n' && *s->at != '\r')
+        s->at++;
+}
+
 /* Skips spaces and comments, and returns the character after them, or 0 at the end. */
 static char peek(scanner *s)
 {
@@ -101,7 +107,7 @@ static char peek(scanner *s)
         if (is_space(*s->at))
             s->lines += *s->at++ == '\n';
         else if (*s->at == '#' || starts_with(s->at, s->end, "//"))
-            skip_past(s, "\n");
+            skip_line(s);
         else if (starts_with(s->at, s->end, "/*"))
             skip_past(s, "*/");
         else
@@ -115,7 +121,7 @@ static bool find_opening(scanner *s)
     if (starts_with(s->at, s->end, "\xef\xbb\xbf"))
         s->at += 3;
     while (peek(s) != '{' && s->at < s->end)
-        skip_past(s, "\n");
+        skip_line(s);
     return s->at < s->end;
 }
 
@@ -315,7 +321,7 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
     if (!tree)
         return tj_cannot_run(diag, "line %zu: malformed JSON", line);
     if (peek(s) && starts_with(s->at, s->end, "```")) /* pasted with its Markdown fence */
-        skip_past(s, "\n");
+        skip_line(s);
     if (peek(s)) {
         cJSON_Delete(tree);
         return tj_cannot_run(diag, "line %zu: more text follows the end of the JSON", line + s->lines);

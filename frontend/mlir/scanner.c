@@ -77,8 +77,8 @@ static bool comes_next(const tj_scanner *s, const char *text)
 
 static void skip_line(tj_scanner *s)
 {
-    const char *next = memchr(s->at, '\n', (size_t)(s->end - s->at));
-    s->at = next ? next : s->end;
+    while (s->at < s->end && *s->at != '\n' && *s->at != '\r')
+        s->at++;
 }
 
 char tj_scan_peek(tj_scanner *s)

@@ -51,6 +51,7 @@ def control_ports():
     [
         lambda text: text,
         lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
         lambda text: re.sub(rb"//.*|\n", b" ", text),
         lambda text: mlir_opt(text, LOCATIONS),
         lambda text: mlir_opt(text, GENERIC, LOCATIONS, HEX),
