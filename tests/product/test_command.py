@@ -125,6 +125,10 @@ def test_a_verdict_is_the_exit_code_and_leaves_no_output(tmp_path, out, graph, c
         ({"ofm_file": ["fine.npy", "test.tosa"]}, ["overwrite"]),
         ({"ofm_file": ["fine.npy", "link.npy"]}, ["overwrite", "right.npy"]),
         ({"ofm_file": ["fine.npy", "../escaped.npy"]}, ["leave its folder"]),
+        ({"ofm_file": ["fine.npy", "up/escaped.npy"]}, ["leave its folder"]),
+        ({"ofm_file": ["fine.npy", "device.npy"]}, ["leave its folder"]),
+        ({"ifm_file": ["left.npy", "pipe"]}, ["a device or a pipe"]),
+        ({"tosa_file": "pipe"}, ["a device or a pipe"]),
         ({"ofm_file": ["same.npy", "same.npy"]}, ["both delta and size"]),
         ({"ofm_file": ["one.npy"]}, ["ofm_name lists 2 but ofm_file lists 1"]),
         ({"ofm_name": ["delta", "sise"]}, ["did you mean size?"]),
@@ -135,15 +139,19 @@ def test_a_verdict_is_the_exit_code_and_leaves_no_output(tmp_path, out, graph, c
 def test_a_descriptor_cannot_make_it_write_where_it_should_not(tmp_path, fields, words, way):
     case = write_case(samples.difference(), tmp_path / "case", [X, X], **fields)
     (case / "link.npy").symlink_to("right.npy")
+    (case / "up").symlink_to("..")
+    (case / "device.npy").symlink_to(os.devnull)
+    os.mkfifo(case / "pipe")
     before = snapshot(tmp_path)
     assert_refused(call(*way, cwd=case), *words)
     assert snapshot(tmp_path) == before
 
 
-def test_a_descriptor_may_be_saved_untidily(case):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_descriptor_may_be_saved_untidily(case, newline):
     text = json.dumps(json.loads((case / "desc.json").read_text()) | {"my_note": 1}, indent=1, sort_keys=True)
     clean = succeed("run", case)
-    (case / "desc.json").write_text("\ufeff```json\n" + text[:-2] + ", // last\n}\n```\n", newline="\r\n")
+    (case / "desc.json").write_text("\ufeff```json\n" + text[:-2] + ", // last\n}\n```\n", newline=newline)
     assert succeed("run", case) == clean
 
 

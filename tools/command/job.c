@@ -1,6 +1,7 @@
 #include "job.h"
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 void job_begin(job *self, const common *options, watch *guardian, FILE *log)
 {
@@ -58,6 +59,19 @@ const char *job_case_file(job *self, const char *folder, const char *name)
     return path;
 }
 
+/* A descriptor may not leave us waiting on a pipe or a terminal. */
+static tj_status check_case_files(job *self, tj_strings names)
+{
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = job_case_file(self, self->test->folder, names.at[i]);
+        struct stat file;
+        if (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
+            return FAIL(self->log, self->test->path, "%s is a device or a pipe, which a case may not name",
+                        path);
+    }
+    return TJ_OK;
+}
+
 tj_status job_open(job *self, const char *path)
 {
     self->graph_path = path;
@@ -68,11 +82,9 @@ tj_status job_open(job *self, const char *path)
         return TJ_OK;
     PUSH(&self->memory, self->sources, test->path);
     self->graph_path = job_case_file(self, test->folder, test->tosa_file);
-    for (size_t i = 0; i < test->ifm_file.count; i++)
-        job_case_file(self, test->folder, test->ifm_file.at[i]);
-    for (size_t i = 0; i < test->expected_result_file.count; i++)
-        job_case_file(self, test->folder, test->expected_result_file.at[i]);
-    return TJ_OK;
+    TRY(check_case_files(self, (tj_strings){&self->test->tosa_file, 1}));
+    TRY(check_case_files(self, test->ifm_file));
+    return check_case_files(self, test->expected_result_file);
 }
 
 tj_status job_load(job *self)
@@ -130,11 +142,28 @@ tj_status job_write(job *self, tj_status (*add)(job *, batch *, const void *), c
     return status;
 }
 
-tj_status job_check_case_outputs(job *self, tj_strings file_names)
+/* A link to a regular file is harmless, since the output replaces the link. */
+static bool follows_link(job *self, const char *folder, const char *name)
 {
-    for (size_t i = 0; i < file_names.count; i++) {
+    const char *path = folder;
+    tj_strings steps = split(&self->memory, name, "/");
+    for (size_t i = 0; i < steps.count; i++) {
+        struct stat link, target;
+        path = path_in(&self->memory, path, steps.at[i]);
+        if (lstat(path, &link) != 0)
+            return false;
+        if (S_ISLNK(link.st_mode) && stat(path, &target) == 0 && !S_ISREG(target.st_mode))
+            return true;
+    }
+    return false;
+}
+
+tj_status job_check_case_outputs(job *self, const char *folder, tj_strings file_names)
+{
+    for (size_t i = 0; self->test && i < file_names.count; i++) {
         const char *name = file_names.at[i];
-        if (name[0] == '/' || strstr(text(&self->memory, "/%s/", name), "/../"))
+        if (name[0] == '/' || strstr(text(&self->memory, "/%s/", name), "/../") ||
+            follows_link(self, folder, name))
             return FAIL(self->log, self->test->path, "the output file %s would leave its folder", name);
     }
     return TJ_OK;

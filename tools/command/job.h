@@ -72,6 +72,6 @@ tj_status job_write(job *self, tj_status (*add)(job *, batch *, const void *), c
 tj_status job_add_outputs(job *self, batch *files, const char *folder, tj_strings names,
                           tj_strings file_names);
 /* A case is untrusted, so the files that it asks for may not leave their folder. */
-tj_status job_check_case_outputs(job *self, tj_strings file_names);
+tj_status job_check_case_outputs(job *self, const char *folder, tj_strings file_names);
 
 #endif

@@ -84,9 +84,7 @@ static tj_status open_case(job *self, const settings *given, tj_case *test)
     if (!self->test)
         return FAIL(self->log, path, "this is not a case descriptor, which has a tosa_file field");
     *test = *self->test;
-    if (!is_set(given->ofm_file))
-        TRY(job_check_case_outputs(self, test->ofm_file));
-    return is_set(given->variable_file) ? TJ_OK : job_check_case_outputs(self, test->variable_file);
+    return TJ_OK;
 }
 
 static tj_status make_request(job *self, const settings *given, request *result)
@@ -97,6 +95,10 @@ static tj_status make_request(job *self, const settings *given, request *result)
     result->output_folder = is_set(given->output_dir) ? given->output_dir : test->folder;
     if (is_set(given->flatbuffer_dir))
         test->folder = given->flatbuffer_dir;
+    if (!is_set(given->ofm_file))
+        TRY(job_check_case_outputs(self, result->output_folder, test->ofm_file));
+    if (!is_set(given->variable_file))
+        TRY(job_check_case_outputs(self, test->folder, test->variable_file));
     self->graph_path =
         job_case_file(self, test->folder, is_set(given->tosa_file) ? given->tosa_file : test->tosa_file);
     TRY(override(self, "ifm", given->ifm_name, given->ifm_file, &test->ifm_name, &test->ifm_file));

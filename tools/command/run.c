@@ -89,7 +89,7 @@ static tj_status add_outputs(job *self, batch *files, const char *folder)
         PUSH(&self->memory, names, self->outputs[i].info.name);
         PUSH(&self->memory, file_names, file_name_for(self, self->outputs[i].info.name));
     }
-    TRY(job_check_case_outputs(self, file_names));
+    TRY(job_check_case_outputs(self, folder, file_names));
     return job_add_outputs(self, files, folder, names, file_names);
 }
 
