@@ -14,6 +14,7 @@ typedef struct region {
 typedef struct decoder {
     tj_reader *r;
     tj_graph *graph;
+    const tj_node *root;
     tj_arena scratch;
     region **regions;
     size_t region_count;
@@ -138,11 +139,13 @@ static void link_blocks(const decoder *d)
                 find_blocks(d, d->regions[i], &d->graph->blocks[j]->ops[k]->attrs);
 }
 
-static void decode_root(decoder *d, const tj_node *root)
+static void decode_root(void *context)
 {
+    decoder *d = context;
+    d->scratch.allowance = d->graph->arena.allowance;
     tj_reader *r = d->r;
     tj_record record, inner;
-    tj_read_table(r, root, &tj_graph_table, &record);
+    tj_read_table(r, d->root, &tj_graph_table, &record);
     const tj_node *fields = record.fields;
     bool stated = decode_version(r, &fields[TJ_F_VERSION]);
     check_compatibility(r, &fields[TJ_F_WRITER], &fields[TJ_F_COMPATIBILITY]);
@@ -162,8 +165,8 @@ static void decode_root(decoder *d, const tj_node *root)
 
 tj_status tj_decode_graph(tj_reader *r, const tj_node *root, tj_graph *graph)
 {
-    decoder d = {r, graph};
-    decode_root(&d, root);
+    decoder d = {r, graph, root};
+    tj_status status = tj_build_within_memory(graph, decode_root, &d, r->diag);
     tj_arena_free(&d.scratch);
-    return r->failed ? TJ_CANNOT_RUN : TJ_OK;
+    return r->failed ? TJ_CANNOT_RUN : status;
 }

@@ -13,7 +13,7 @@ typedef struct tj_arena {
     struct tj_chunk *chunks;
     char *next;
     size_t left;
-    struct tj_allowance *allowance; /* during tj_arena_within */
+    struct tj_allowance *allowance; /* during tj_arena_within; the work may lend it to another arena */
 } tj_arena;
 
 void tj_arena_free(tj_arena *arena);

@@ -16,6 +16,15 @@ tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag)
     return TJ_OK;
 }
 
+tj_status tj_build_within_memory(tj_graph *graph, void (*read)(void *context), void *context, tj_diag *diag)
+{
+    size_t limit = tj_machine_memory() / 2;
+    return tj_arena_within(&graph->arena, limit, read, context)
+               ? TJ_OK
+               : tj_cannot_run(diag, "reading needs more memory than there is, or than the limit of %zu MB",
+                               limit >> 20);
+}
+
 tj_block *tj_add_block(tj_graph *graph, const char *name)
 {
     tj_block *block = TJ_NEW(&graph->arena, tj_block, 1);

@@ -56,4 +56,9 @@ void tj_add_attribute_float(tj_graph *graph, tj_op *op, double value);
 /* Fills in what TOSA 0.x left unsaid, once the operator has its operands: acc_type and the NaN mode. */
 void tj_apply_old_defaults(const tj_graph *graph, tj_op *op);
 
+/* Runs a reader, which is abandoned if the graph's arena, and any that shares its allowance, grow too large.
+ */
+TJ_MUST_USE tj_status tj_build_within_memory(tj_graph *graph, void (*read)(void *context), void *context,
+                                             tj_diag *diag);
+
 #endif

@@ -135,8 +135,10 @@ static void name_ports(tj_mlir_builder *b, const tj_mlir_op *function, tj_block 
     }
 }
 
-static void build_graph(tj_mlir_builder *b)
+static void build_graph(void *builder)
 {
+    tj_mlir_builder *b = builder;
+    b->s->scratch->allowance = b->graph->arena.allowance;
     tj_scanner *s = b->s;
     entry best = {0};
     const tj_mlir_op *first = tj_mlir_parse(s);
@@ -191,8 +193,8 @@ tj_status tj_mlir_read(const char *text, size_t size, tj_graph *graph, tj_diag *
     s.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!s.c_locale)
         return tj_cannot_run(diag, "out of memory");
-    build_graph(&(tj_mlir_builder){&s, graph});
+    tj_status status = tj_build_within_memory(graph, build_graph, &(tj_mlir_builder){&s, graph}, diag);
     freelocale(s.c_locale);
     tj_arena_free(&scratch);
-    return s.failed ? TJ_CANNOT_RUN : TJ_OK;
+    return s.failed ? TJ_CANNOT_RUN : status;
 }

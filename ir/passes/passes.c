@@ -57,6 +57,7 @@ static tj_status check(tj_graph *graph, tj_level level, tj_arena *arena, tj_diag
 {
     if (graph->state == TJ_GRAPH_READ) {
         tj_pass_isolate_variables(graph);
+        TJ_TRY(tj_check_graph_limits(graph, diag));
         graph->state = tj_pass_link(graph) ? TJ_GRAPH_LINKED : TJ_GRAPH_TANGLED;
     }
     if (graph->state == TJ_GRAPH_TANGLED)

@@ -4,7 +4,8 @@
 
 #include "ir/build.h"
 
-/* Gives: only VARIABLE_READ and VARIABLE_WRITE touch variables, and they name them by attribute. */
+/* Gives: only VARIABLE_READ and VARIABLE_WRITE touch variables, and they name them by attribute.
+ * It stops once the graph has passed the limit on operators. */
 void tj_pass_isolate_variables(tj_graph *graph);
 
 /* Gives: each input has one source, and each block's operators are in an order that can be run. What is

@@ -27,13 +27,13 @@ tj_status tj_rule_custom(tj_checker *c)
 
 static tensor_list inputs_of(const tj_checker *c, const tj_block *block)
 {
-    return (tensor_list){tj_format(c->arena, "the inputs of %s", block->name), block->inputs,
+    return (tensor_list){tj_format(c->arena, "the inputs of %.100s", block->name), block->inputs,
                          block->input_count};
 }
 
 static tensor_list outputs_of(const tj_checker *c, const tj_block *block)
 {
-    return (tensor_list){tj_format(c->arena, "the outputs of %s", block->name), block->outputs,
+    return (tensor_list){tj_format(c->arena, "the outputs of %.100s", block->name), block->outputs,
                          block->output_count};
 }
 

@@ -19,7 +19,7 @@ static tj_tensor *add_access(tj_graph *graph, tj_block *block, tj_opcode code, c
 static void add_accesses(tj_graph *graph, tj_block *block, tj_opcode code, tj_tensor **tensors, size_t count,
                          const tj_op *cause)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && graph->op_count <= TJ_MAX_OPERATORS; i++) {
         if (!tensors[i]->variable)
             continue;
         tensors[i] = add_access(graph, block, code, tensors[i]);

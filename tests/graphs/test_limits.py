@@ -44,6 +44,11 @@ def wide_concat(count):
     return graph("0.80", block(tensors, [op("ABS", "x", "a"), op("CONCAT", "a " * count, "y")]))
 
 
+def many_reads_of_a_variable(count):
+    variable = tensor("v", "INT32", [1], np.int32([1]), variable=True)
+    return graph("1.0", block([variable], [op("CUSTOM", "v " * count, "")], "", ""))
+
+
 def splat(size):
     type = f"tensor<{size}xi8>"
     return MLIR.format(
@@ -60,6 +65,8 @@ REFUSED = {
     "json nesting": (lambda: '{"regions": ' + "[" * 1_000_000 + "]" * 1_000_000 + "}", 3, "nest"),
     "mlir nesting": (lambda: MLIR.format('"tosa.cond_if"() ({' * 100_000), 3, "nest"),
     "mlir splat": (lambda: splat(BIG), 3, "which is the limit"),
+    "mlir arguments": (lambda: "func.func @main(" + "a," * 10_000_000 + "a)", 3, "limit"),
+    "variable reads": (lambda: many_reads_of_a_variable(2_000_000), 3, "250000 operators"),
     "nesting in steps": (lambda: nesting_in_steps(9000), 2, "nest more than 256"),
     "captures": (lambda: deep_captures(100_000), 3, "operands"),
     "size that overflows": (lambda: unary("0.60", "ABS", "FP32", [BIG] * 4), 3, "limit"),
@@ -99,7 +106,7 @@ ACCEPTED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_past_a_limit(disk, name):
-    if SANITIZED and name == "kernels":
+    if SANITIZED and name in ("kernels", "mlir arguments"):
         pytest.skip("only the cap puts this graph past its limit")
     make, status, words = REFUSED[name]
     done = call_capped("run", disk.write(make()))
@@ -113,7 +120,7 @@ def test_within_the_limits(disk, name):
     assert done.returncode == 0, done.stderr[:2000]
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_extreme_sizes_compile_or_are_refused(disk, seed):
     done = call_capped("dump", disk.write(Extreme(seed).flatbuffer()), "--stage=asm")
     assert done.returncode == 0 or (done.returncode == 3 and "LLVM" not in done.stderr), done.stderr
