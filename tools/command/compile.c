@@ -32,7 +32,7 @@ static const char *name_after(pool *memory, const char *path)
 static bool same_place(pool *memory, const char *a, const char *b)
 {
     return strcmp(a, b) == 0 || (strcmp(basename(a), basename(b)) == 0 &&
-                                 same_file(text(memory, "%.*s.", (int)(basename(a) - a), a),
+                                 same_file(memory, text(memory, "%.*s.", (int)(basename(a) - a), a),
                                            text(memory, "%.*s.", (int)(basename(b) - b), b)));
 }
 

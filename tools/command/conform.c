@@ -128,7 +128,7 @@ static int by_group(const void *left, const void *right)
 static tj_status check_outside_suite(pool *memory, const char *path, tj_strings folders)
 {
     for (size_t i = 0; path && exists(path) && i < folders.count; i++)
-        if (same_file(path, path_in(memory, folders.at[i], basename(path))))
+        if (same_file(memory, path, path_in(memory, folders.at[i], basename(path))))
             return FAIL(stderr, path, "writing here would overwrite a file of a case");
     return TJ_OK;
 }

@@ -2,12 +2,16 @@
 #include "job.h"
 #include <string.h>
 
-static bool index_of(const tj_graph *graph, tj_role role, const char *name, size_t *index)
+static const catalog *names_of(job *self, tj_role role)
 {
-    for (*index = 0; *index < tj_graph_count(graph, role); ++*index)
-        if (strcmp(tj_graph_tensor(graph, role, *index).name, name) == 0)
-            return true;
-    return false;
+    size_t count = tj_graph_count(self->graph, role);
+    if (self->names[role].names.count != count) {
+        tj_strings names = {0};
+        for (size_t i = 0; i < count; i++)
+            PUSH(&self->memory, names, tj_graph_tensor(self->graph, role, i).name);
+        self->names[role] = catalog_of(&self->memory, names);
+    }
+    return &self->names[role];
 }
 
 /* The first few, with commas between them. */
@@ -23,11 +27,9 @@ static const char *listed(pool *memory, tj_strings names)
 tj_status job_find(job *self, tj_role role, const char *name, size_t *index)
 {
     static const char *const roles[] = {"input", "output", "variable"};
-    if (index_of(self->graph, role, name, index))
+    if (catalog_find(names_of(self, role), name, index))
         return TJ_OK;
-    tj_strings names = {0};
-    for (size_t i = 0; i < tj_graph_count(self->graph, role); i++)
-        PUSH(&self->memory, names, tj_graph_tensor(self->graph, role, i).name);
+    tj_strings names = names_of(self, role)->names;
     const char *hint = suggestion(&self->memory, name, names);
     return FAIL(self->log, self->graph_path, "there is no %s named '%s'%s", roles[role], name,
                 *hint ? hint : text(&self->memory, "; the graph has %s", listed(&self->memory, names)));
@@ -60,7 +62,7 @@ static const char *name_in(job *self, const char *argument)
     for (const char *sign = strchr(argument, '='); sign; sign = strchr(sign + 1, '=')) {
         const char *name = text(&self->memory, "%.*s", (int)(sign - argument), argument);
         size_t index;
-        if (index_of(self->graph, TJ_INPUT, name, &index))
+        if (catalog_find(names_of(self, TJ_INPUT), name, &index))
             return name;
         first = first ? first : name;
     }

@@ -1,7 +1,6 @@
 #include "intermediates.h"
 #include "compare.h"
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct source_tensor {
     buffer value;
@@ -11,15 +10,10 @@ typedef struct source_tensor {
 /* In an order in which the graph can run. */
 typedef struct source_tensors {
     job *job;
-    buffer *by_name; /* the program's outputs, sorted */
+    catalog computed; /* the program's outputs */
     source_tensor *at;
     size_t count;
 } source_tensors;
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const buffer *)a)->info.name, ((const buffer *)b)->info.name);
-}
 
 static void collect_results(const tj_operator_info *op, void *user)
 {
@@ -27,21 +21,23 @@ static void collect_results(const tj_operator_info *op, void *user)
     pool *memory = &list->job->memory;
     for (size_t i = 0; !op->block && i < op->output_count; i++) {
         buffer value = {op->outputs[i], (void *)op->constant};
-        const buffer *computed =
-            bsearch(&value, list->by_name, list->job->output_count, sizeof value, compare_names);
+        size_t index;
+        bool computed = catalog_find(&list->computed, value.info.name, &index);
         const char *place = op->location ? text(memory, " at %s", op->location) : "";
         if (computed || op->constant)
-            PUSH(memory, *list,
-                 (source_tensor){computed ? *computed : value, text(memory, "operator %lld (%s)%s",
-                                                                    (long long)op->index, op->name, place)});
+            PUSH(
+                memory, *list,
+                (source_tensor){computed ? list->job->outputs[index] : value,
+                                text(memory, "operator %lld (%s)%s", (long long)op->index, op->name, place)});
     }
 }
 
 static source_tensors collect(job *self)
 {
-    source_tensors list = {self, NEW(&self->memory, buffer, self->output_count)};
-    memcpy(list.by_name, self->outputs, self->output_count * sizeof(buffer));
-    qsort(list.by_name, self->output_count, sizeof(buffer), compare_names);
+    tj_strings names = {0};
+    for (size_t i = 0; i < self->output_count; i++)
+        PUSH(&self->memory, names, self->outputs[i].info.name);
+    source_tensors list = {self, catalog_of(&self->memory, names)};
     for (size_t i = 0; i < self->input_count; i++)
         PUSH(&self->memory, list, (source_tensor){self->inputs[i], "an input"});
     tj_graph_visit(self->graph, collect_results, &list);
@@ -53,9 +49,10 @@ static const char *file_of(job *self, const char *folder, const source_tensor *t
     return path_in(&self->memory, folder, tensor_file_name(&self->memory, tensor->value.info.name));
 }
 
-static bool is_file_of_input(const job *self, size_t index, const char *path)
+static bool is_file_of_input(job *self, size_t index, const char *path)
 {
-    return index < self->input_count && self->input_files && same_file(self->input_files[index], path);
+    return index < self->input_count && self->input_files &&
+           same_file(&self->memory, self->input_files[index], path);
 }
 
 tj_status add_intermediates(job *self, batch *files, const char *folder)

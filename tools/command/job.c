@@ -175,28 +175,20 @@ static tj_status add_output(job *self, batch *files, const char *path, size_t in
     return batch_add_tensor(files, path, &output->info, output->data, tj_graph_tosa_version(self->graph));
 }
 
-static bool is_among(const char *name, tj_strings names)
-{
-    for (size_t i = 0; i < names.count; i++)
-        if (strcmp(names.at[i], name) == 0)
-            return true;
-    return false;
-}
-
 tj_status job_add_outputs(job *self, batch *files, const char *folder, tj_strings names,
                           tj_strings file_names)
 {
+    catalog outputs = catalog_of(&self->memory, names), targets = catalog_of(&self->memory, file_names);
     for (size_t i = 0; i < names.count; i++) {
-        size_t index;
+        size_t index, first;
         TRY(job_find(self, TJ_OUTPUT, names.at[i], &index));
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(file_names.at[i], file_names.at[j]) == 0 && strcmp(names.at[i], names.at[j]) != 0)
-                return FAIL(self->log, file_names.at[i], "both %s and %s would be written here", names.at[j],
-                            names.at[i]);
+        if (catalog_find(&targets, file_names.at[i], &first) && strcmp(names.at[i], names.at[first]) != 0)
+            return FAIL(self->log, file_names.at[i], "both %s and %s would be written here", names.at[first],
+                        names.at[i]);
         const char *path = path_in(&self->memory, folder, file_names.at[i]);
         TRY(add_output(self, files, path, index));
         if (tj_graph_is_scales(self->graph, TJ_OUTPUT, index + 1) &&
-            !is_among(self->outputs[index + 1].info.name, names))
+            !catalog_find(&outputs, self->outputs[index + 1].info.name, &first))
             TRY(add_output(self, files, scales_file(&self->memory, path), index + 1));
     }
     return TJ_OK;

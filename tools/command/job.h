@@ -21,7 +21,8 @@ typedef struct job {
     const char *graph_path;
     tj_strings sources; /* every file that must outlive the command */
     tj_graph *graph;
-    const char **input_files; /* one for each input of the graph, or NULL if none was given */
+    catalog names[TJ_VARIABLE + 1]; /* by role, made when first needed */
+    const char **input_files;       /* one for each input of the graph, or NULL if none was given */
 
     tj_program *program;
     tj_context *context;

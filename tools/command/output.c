@@ -39,12 +39,18 @@ static tj_status make_folders(batch *self, const char *path)
     return TJ_OK;
 }
 
-static tj_status check_not_kept(const batch *self, const char *path)
+static tj_status check_not_kept(batch *self, const char *path)
 {
-    for (size_t i = 0; i < self->keep.count; i++)
-        if (same_file(path, self->keep.at[i]))
-            return FAIL(stderr, path, "writing here would overwrite %s, an input or an expected result",
-                        self->keep.at[i]);
+    if (!self->kept.order) {
+        tj_strings identities = {0};
+        for (size_t i = 0; i < self->keep.count; i++)
+            PUSH(self->memory, identities, file_identity(self->memory, self->keep.at[i]));
+        self->kept = catalog_of(self->memory, identities);
+    }
+    size_t i;
+    if (catalog_find(&self->kept, file_identity(self->memory, path), &i))
+        return FAIL(stderr, path, "writing here would overwrite %s, an input or an expected result",
+                    self->keep.at[i]);
     return TJ_OK;
 }
 

@@ -2,13 +2,14 @@
 #ifndef COMMAND_OUTPUT_H
 #define COMMAND_OUTPUT_H
 
-#include "text.h"
+#include "catalog.h"
 #include <cJSON.h>
 
 /* Files that appear together or not at all. Set `memory` and `keep`; the rest starts as zero. */
 typedef struct batch {
     pool *memory;
     tj_strings keep;    /* files that must not be overwritten, under any name */
+    catalog kept;       /* their identities */
     tj_strings folders; /* those that the batch made */
     struct {
         struct pending_file *at;

@@ -69,25 +69,24 @@ static void print_summary(pool *memory, const buffer *tensor)
     putchar('\n');
 }
 
-/* A case's own file name for an output, else one made from the output's name. */
-static const char *file_name_for(job *self, const char *output)
-{
-    for (size_t i = 0; self->test && i < self->test->ofm_name.count; i++)
-        if (strcmp(self->test->ofm_name.at[i], output) == 0)
-            return self->test->ofm_file.at[i];
-    return tensor_file_name(&self->memory, output);
-}
-
+/* Each goes under the case's own file name for it, else under one made from its name. */
 static tj_status add_outputs(job *self, batch *files, const char *folder)
 {
     tj_strings names = {0}, file_names = {0};
-    for (size_t i = 0, index; self->test && i < self->test->ofm_name.count; i++)
-        TRY(job_find(self, TJ_OUTPUT, self->test->ofm_name.at[i], &index));
+    const tj_case *test = self->test ? self->test : &(const tj_case){0};
+    const char **asked = NEW(&self->memory, const char *, self->output_count);
+    for (size_t i = 0, index; i < test->ofm_name.count; i++) {
+        TRY(job_find(self, TJ_OUTPUT, test->ofm_name.at[i], &index));
+        asked[index] = test->ofm_file.at[i];
+    }
     for (size_t i = 0; i < tj_graph_count(self->graph, TJ_OUTPUT); i++) {
         if (tj_graph_is_scales(self->graph, TJ_OUTPUT, i))
             continue; /* they go beside their values */
-        PUSH(&self->memory, names, self->outputs[i].info.name);
-        PUSH(&self->memory, file_names, file_name_for(self, self->outputs[i].info.name));
+        const char *name = self->outputs[i].info.name;
+        size_t first; /* a graph may list one tensor twice */
+        TRY(job_find(self, TJ_OUTPUT, name, &first));
+        PUSH(&self->memory, names, name);
+        PUSH(&self->memory, file_names, asked[first] ? asked[first] : tensor_file_name(&self->memory, name));
     }
     TRY(job_check_case_outputs(self, folder, file_names));
     return job_add_outputs(self, files, folder, names, file_names);

@@ -140,11 +140,16 @@ bool exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-bool same_file(const char *a, const char *b)
+const char *file_identity(pool *memory, const char *path)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    struct stat file;
+    return stat(path, &file) == 0 ? text(memory, "%ju:%ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino)
+                                  : "";
+}
+
+bool same_file(pool *memory, const char *a, const char *b)
+{
+    return exists(a) && strcmp(file_identity(memory, a), file_identity(memory, b)) == 0;
 }
 
 const char *tensor_file_name(pool *memory, const char *name)

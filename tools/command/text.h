@@ -59,8 +59,9 @@ const char *with_extension(pool *memory, const char *path, const char *extension
 /* Where the scales of a block-scaled tensor lie: x_scale.npy beside x.npy. */
 const char *scales_file(pool *memory, const char *path);
 bool exists(const char *path);
-/* Whether both paths lead to one existing file. */
-bool same_file(const char *a, const char *b);
+/* The same for every path that leads to one file; "" if there is none. */
+const char *file_identity(pool *memory, const char *path);
+bool same_file(pool *memory, const char *a, const char *b);
 /* NAME.npy, with whatever could leave a folder or upset a terminal written as %XX. */
 const char *tensor_file_name(pool *memory, const char *name);
 

@@ -78,6 +78,8 @@ void watch_stop(watch *self)
     pthread_kill(self->thread, SIGINT);
     pthread_mutex_unlock(&self->lock);
     pthread_join(self->thread, NULL);
+    const sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 bool watch_interrupted(watch *self)
