@@ -129,6 +129,8 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes)
         .rounds_down = has & TJ_AVX512,
         .fma = arm || (has & TJ_AVX2),
         .half = arm || (has & TJ_AVX2),
+        .rounds = arm || (has & TJ_SSE4),
+        .scales = has & TJ_AVX512,
     };
     const char *attributes = arm ? "+neon," : has & TJ_AVX512 ? TJ_LLVM_WIDE_VECTORS : "";
     for (size_t i = 0; i < TJ_COUNT(feature_defs); i++)

@@ -99,6 +99,16 @@ tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values)
                      TJ_INT8);
 }
 
+/* Put in fp16's fields, the bits are a 256th of their value, subnormals included. */
+static tj_node *e4m3_through_half(tj_expr *x, tj_node *stored)
+{
+    enum { MAGNITUDE = 0x7f << 7, TOP_EXPONENT_BIT = 1 << 14 };
+    tj_node *half = x_and_k(x, x_shl_k(x, x_convert(x, stored, TJ_INT16), 7), ~TOP_EXPONENT_BIT);
+    /* Only NaN's magnitude carries into that bit, which makes it a NaN of fp16. */
+    tj_node *nan = x_and_k(x, x_add_k(x, x_and_k(x, half, MAGNITUDE), 1 << 7), TOP_EXPONENT_BIT);
+    return x_mul(x, x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, x_or(x, half, nan)), x_real(x, 256));
+}
+
 tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
 {
     if (type == TJ_BOOL)
@@ -118,7 +128,8 @@ tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
         tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), 16 - tj_bits(type));
         return x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half);
     }
-    return unpack(x, stored, type);
+    return x->plan->machine.half && type == TJ_FP8E4M3 ? e4m3_through_half(x, stored)
+                                                       : unpack(x, stored, type);
 }
 
 tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
@@ -135,6 +146,22 @@ tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
     if (x->plan->machine.half && type == TJ_FP16)
         return x_unary(x, TJ_PRIM_TO_HALF, TJ_INT16, value);
     return pack(x, value, type);
+}
+
+tj_node *tj_encode_exact(tj_expr *x, tj_node *value, tj_type type)
+{
+    if (type != TJ_BF16)
+        return tj_encode(x, value, type);
+    return x_convert(x, x_shr_k(x, x_bitcast(x, value, TJ_INT32), 16), TJ_INT16);
+}
+
+/* fp8e5m2 is the high byte of fp16. */
+static tj_node *half_to_e5m2(tj_expr *x, tj_node *half)
+{
+    tj_node *magnitude = x_and_k(x, half, INT16_MAX);
+    tj_node *is_number = x_le_k(x, magnitude, (int64_t)tj_float_encode(TJ_FP16, INFINITY));
+    tj_node *nan = x_int(x, TJ_INT16, format_of(TJ_FP8E5M2).nan);
+    return x_convert(x, x_select(x, is_number, drop_bits(x, half, 8), nan), TJ_INT8);
 }
 
 static tj_node *float_to_integer(tj_expr *x, tj_node *a, tj_type to)
@@ -161,9 +188,15 @@ static tj_node *integer_to_float(tj_expr *x, tj_node *a, tj_type to)
 
 tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to)
 {
+    if (from == TJ_FP16 && to == TJ_FP8E5M2)
+        return half_to_e5m2(x, stored);
+    if (from == TJ_FP8E5M2 && to == TJ_FP16)
+        return x_shl_k(x, x_convert(x, stored, TJ_INT16), 8);
     tj_node *a = tj_decode(x, stored, from);
     if (x->op->attrs.input_unsigned)
         a = tj_zero_extend(x, a, tj_bits(from) < 32 ? TJ_INT32 : TJ_INT64);
+    if (to == TJ_BF16 && tj_type_size(from) == 1)
+        return tj_encode_exact(x, x_convert(x, a, TJ_FP32), to);
     if (to == TJ_BOOL)
         return tj_encode(x, x_not(x, x_eq_k(x, a, 0)), to);
     if (tj_type_is_float(from) == tj_type_is_float(to))

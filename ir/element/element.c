@@ -105,6 +105,14 @@ tj_node *tj_element(tj_expr *x, tj_node *const *inputs)
         return tj_rescale(x, inputs);
     case TJ_OP_BLOCK_SCALE:
         return tj_block_scale(x, inputs[0], op->attrs.acc_type);
+    case TJ_OP_ABS:
+    case TJ_OP_CEIL:
+    case TJ_OP_CLAMP:
+    case TJ_OP_FLOOR:
+    case TJ_OP_MAXIMUM:
+    case TJ_OP_MINIMUM:
+    case TJ_OP_NEGATE:
+        return tj_encode_exact(x, decoded_result(x, inputs), to);
     default:
         return tj_encode(x, decoded_result(x, inputs), to);
     }

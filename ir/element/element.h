@@ -15,6 +15,8 @@ tj_node *tj_table(tj_expr *x, tj_node *input, const tj_view *table);
 /* To and from the form that arithmetic works on: FP32 for every float, BOOL for bools. */
 tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type);
 tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type);
+/* For a value that the type holds, which needs no rounding. */
+tj_node *tj_encode_exact(tj_expr *x, tj_node *value, tj_type type);
 /* The stored scale of a block of `values` whose greatest magnitude is the FP32 `greatest`. */
 tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values);
 tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to);
@@ -66,5 +68,17 @@ tj_node *tj_sine(tj_expr *x, tj_node *a, bool cosine);
 
 /* The primitive for a maximum or minimum of `type` under an operator's NaN mode. */
 tj_prim tj_extreme(bool greatest, tj_type type, tj_nan_mode mode);
+
+/* ---- Maxima and minima of narrow floats (order.c) ---- */
+
+bool tj_is_ranked(tj_type type);
+/* Integers whose tj_rank_prim(prim) picks the element that `prim`, from tj_extreme, would; and back. */
+tj_node *tj_rank(tj_expr *x, tj_node *stored, tj_type type, tj_prim prim);
+tj_node *tj_unrank(tj_expr *x, tj_node *rank, tj_type type, tj_prim prim);
+tj_prim tj_rank_prim(tj_prim prim);
+/* The stored element that has the least rank. */
+int64_t tj_least_ranked(tj_type type, tj_prim prim);
+/* A rank in which the two zeros tie, as do all NaNs. */
+tj_node *tj_tied_rank(tj_expr *x, tj_node *stored, tj_type type, tj_prim prim);
 
 #endif

@@ -64,6 +64,8 @@ tj_node *tj_limit(tj_expr *x, tj_node *a, double low, double high)
 
 tj_node *tj_round_even(tj_expr *x, tj_node *a)
 {
+    if (x->plan->machine.rounds)
+        return x_unary(x, TJ_PRIM_ROUND, TJ_FP32, a);
     tj_node *size = tj_abs(x, a), *whole = x_real(x, 0x1p23);
     tj_node *rounded = flip(x, x_sub(x, x_add(x, size, whole), whole), bits_of(x, a));
     return x_select(x, x_lt(x, size, whole), rounded, a);
@@ -71,18 +73,20 @@ tj_node *tj_round_even(tj_expr *x, tj_node *a)
 
 tj_node *tj_floor(tj_expr *x, tj_node *a)
 {
+    if (x->plan->machine.rounds)
+        return x_unary(x, TJ_PRIM_FLOOR, TJ_FP32, a);
     tj_node *near = tj_round_even(x, a);
     return x_select(x, x_lt(x, a, near), x_sub_k(x, near, 1), near);
 }
 
-/* e^a = fraction * 2^exponent, for |a| below a few hundred. */
+/* e^a = fraction * 2^exponent, for |a| below a few hundred. The exponent is FP32 if SCALE will take it. */
 static tj_node *exp_fraction(tj_expr *x, tj_node *a, tj_node **exponent)
 {
     static const double series[] = {
         0.00138152226, 0.00836874865, 0.0416683822, 0.166665204, 0.499999935, 1, 1};
     tj_node *shifted = scale_add(x, a, M_LOG2E, x_real(x, rounder)),
             *n = x_sub(x, shifted, x_real(x, rounder));
-    *exponent = x_sub(x, bits_of(x, shifted), bits_of(x, x_real(x, rounder)));
+    *exponent = x->plan->machine.scales ? n : x_sub(x, bits_of(x, shifted), bits_of(x, x_real(x, rounder)));
     tj_node *rest = scale_add(x, n, -ln2_low, scale_add(x, n, -ln2_high, a)); /* |rest| <= ln 2 / 2 */
     return POLYNOMIAL(x, rest, series);
 }
@@ -98,6 +102,8 @@ tj_node *tj_exp(tj_expr *x, tj_node *a)
     /* Two factors reach from the subnormals to overflow. At the low limit both are 0, which spares
      * masked softmax rows the CPU's slow handling of underflow. */
     tj_node *exponent, *fraction = exp_fraction(x, tj_limit(x, a, -176, 89), &exponent);
+    if (x->plan->machine.scales)
+        return x_binary(x, TJ_PRIM_SCALE, fraction, exponent);
     tj_node *half = x_shr_k(x, exponent, 1);
     return x_mul(x, x_mul(x, fraction, two_to(x, half)), two_to(x, x_sub(x, exponent, half)));
 }

@@ -102,6 +102,9 @@ static double real_result(const tj_node *node, double a, double b, double c)
     case TJ_PRIM_MIN_NUMBER: return a < b || isnan(b) ? a : b;
     case TJ_PRIM_MAX_NUMBER: return a > b || isnan(b) ? a : b;
     case TJ_PRIM_SQRT: return sqrt(a);
+    case TJ_PRIM_ROUND: return nearbyint(a);
+    case TJ_PRIM_FLOOR: return floor(a);
+    case TJ_PRIM_SCALE: return a * exp2(b);
     default: return a;
         // clang-format on
     }

@@ -20,6 +20,8 @@ typedef struct tj_machine {
     bool spare_adders; /* it adds floats on units other than those that multiply them */
     bool rounds_down;  /* an instruction can choose its own rounding */
     bool fma, half;    /* half: it converts between fp16 and fp32 */
+
+    bool rounds, scales; /* it has the ROUND and FLOOR primitives, and SCALE */
 } tj_machine;
 
 static inline int tj_lanes(const tj_machine *machine, tj_type type)

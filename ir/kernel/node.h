@@ -24,6 +24,8 @@
     X(AND) X(OR) X(XOR) \
     X(SHL) X(SHR) X(SHR_ZERO) /* by b modulo the width; SHR fills with the sign */ \
     X(CLZ) X(SQRT) \
+    X(ROUND) X(FLOOR) /* to a whole number; ROUND breaks ties to even */ \
+    X(SCALE)      /* a * 2^b, for a whole FP32 b */ \
     X(EQ) X(LT) X(LE) \
     X(SELECT) \
     X(CONVERT)    /* as C converts, bools giving 0 or 1 */ \

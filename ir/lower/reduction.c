@@ -48,32 +48,49 @@ static bool claim_digits(tj_expr *x, const tj_layout *outputs, const tj_layout *
 /* The first position that holds the greatest value. */
 static tj_node *argmax(tj_expr *x, tj_node *value, const tj_layout *positions)
 {
-    const tj_op *op = x->op;
-    tj_prim prim = tj_extreme(true, op->inputs[0]->type, op->attrs.nan_mode);
-    tj_node *hit = x_eq(x, value, tj_reduce(x, prim, value)), *none = x_int(x, TJ_INT32, INT32_MAX);
+    tj_type type = x->op->inputs[0]->type;
+    tj_prim prim = tj_extreme(true, type, x->op->attrs.nan_mode);
+    if (tj_is_ranked(type)) {
+        value = tj_tied_rank(x, value, type, prim);
+        prim = TJ_PRIM_MAX;
+    }
+    tj_node *hit = x_eq(x, value, tj_reduce(x, prim, value));
     if (tj_is_real(value->type) && prim == TJ_PRIM_MAX)
         hit = x_or(x, hit, tj_is_nan(x, value));
-    tj_node *first = tj_reduce(x, TJ_PRIM_MIN, x_select(x, hit, tj_index(x, positions), none));
-    return x_select(x, x_eq(x, first, none), x_int(x, TJ_INT32, 0), first);
+    bool narrow = tj_type_size(type) <= 2 && x->kernel->reduce_size < INT16_MAX;
+    tj_node *position = x_convert(x, tj_index(x, positions), narrow ? TJ_INT16 : TJ_INT32);
+    tj_node *none = x_int(x, position->type, tj_type_max(position->type));
+    tj_node *first = tj_reduce(x, TJ_PRIM_MIN, x_select(x, hit, position, none));
+    return x_select(x, x_eq(x, first, none), x_int(x, none->type, 0), first);
 }
 
-static tj_node *fold(tj_expr *x, tj_node *value, const tj_layout *positions)
+static tj_node *extreme(tj_expr *x, tj_node *stored)
+{
+    tj_type type = x->op->inputs[0]->type;
+    tj_prim prim = tj_extreme(x->op->code == TJ_OP_REDUCE_MAX, type, x->op->attrs.nan_mode);
+    if (!tj_is_ranked(type))
+        return tj_reduce(x, prim, stored);
+    return tj_unrank(x, tj_reduce(x, tj_rank_prim(prim), tj_rank(x, stored, type, prim)), type, prim);
+}
+
+/* The result is as the output stores it. */
+static tj_node *fold(tj_expr *x, tj_node *stored, const tj_layout *positions)
 {
     const tj_op *op = x->op;
+    tj_type type = op->outputs[0]->type;
     switch (op->code) {
     case TJ_OP_ARGMAX:
-        return argmax(x, value, positions);
+        return tj_encode(x, argmax(x, stored, positions), type);
     case TJ_OP_REDUCE_SUM:
-        return tj_reduce_sum(x, value);
+        return tj_encode(x, tj_reduce_sum(x, tj_decode(x, stored, type)), type);
     case TJ_OP_REDUCE_PRODUCT:
-        return tj_reduce(x, TJ_PRIM_MUL, value);
+        return tj_encode(x, tj_reduce(x, TJ_PRIM_MUL, tj_decode(x, stored, type)), type);
     case TJ_OP_REDUCE_ALL:
     case TJ_OP_REDUCE_ANY:
         return tj_reduce(x, op->code == TJ_OP_REDUCE_ANY ? TJ_PRIM_MAX : TJ_PRIM_MIN,
-                         x_convert(x, value, TJ_INT8));
+                         tj_encode(x, tj_decode(x, stored, type), type));
     default:
-        return tj_reduce(x, tj_extreme(op->code == TJ_OP_REDUCE_MAX, op->inputs[0]->type, op->attrs.nan_mode),
-                         value);
+        return extreme(x, stored);
     }
 }
 
@@ -103,7 +120,7 @@ void tj_lower_reduction(tj_lowering *l, const tj_op *op)
         x = tj_begin(l, tj_count(input));
     tj_enter(&x, op);
     x.shape = &input->shape;
-    tj_node *result = fold(&x, tj_decode(&x, tj_read(&x, view), input->type), &positions);
+    tj_node *result = fold(&x, tj_read(&x, view), &positions);
     x.order = tj_layout_compose(&outputs, &x.order);
-    tj_define(l, output, tj_yield(&x, tj_encode(&x, result, output->type)));
+    tj_define(l, output, tj_yield(&x, result));
 }

@@ -129,12 +129,23 @@ void tj_lower_depthwise(tj_lowering *l, const tj_op *op)
     tj_finish_sums(l, tj_yield(&f.x, sum));
 }
 
+/* A narrow float that is still stored as its bits is ranked. */
+static tj_node *pool_term(folding *f, int64_t tap, tj_type type)
+{
+    const tj_op *op = f->x.op;
+    tj_type element = op->inputs[0]->type;
+    tj_node *term = x_convert(&f->x, input_tap(f, tap), type);
+    if (tj_is_real(type) || !tj_is_ranked(element))
+        return term;
+    return tj_rank(&f->x, term, element, tj_extreme(true, element, op->attrs.nan_mode));
+}
+
 /* Folds a column at a time, so that neighbouring outputs share each column. */
 static tj_node *fold_taps(folding *f, tj_prim prim, tj_type type)
 {
     tj_expr *x = &f->x;
     if (f->reduced > 1) {
-        tj_node *term = x_convert(x, input_tap(f, 0), type);
+        tj_node *term = pool_term(f, 0, type);
         return prim == TJ_PRIM_ADD ? tj_reduce_sum(x, term) : tj_reduce(x, prim, term);
     }
     int64_t width = tj_layout_inner(&f->windows.taps).size;
@@ -142,7 +153,7 @@ static tj_node *fold_taps(folding *f, tj_prim prim, tj_type type)
     for (int64_t left = 0; left < width; left++) {
         tj_node *column = NULL;
         for (int64_t tap = left; tap < f->written; tap += width) {
-            tj_node *term = x_convert(x, input_tap(f, tap), type);
+            tj_node *term = pool_term(f, tap, type);
             column = column ? x_binary(x, prim, column, term) : term;
         }
         result = result ? x_binary(x, prim, result, column) : column;
@@ -211,15 +222,16 @@ static void average(tj_lowering *l, const tj_op *op, const tj_window *window)
 
 static void maximum(tj_lowering *l, const tj_op *op, const tj_window *window)
 {
-    const tj_tensor *output = op->outputs[0];
-    tj_prim prim = tj_extreme(true, output->type, op->attrs.nan_mode);
-    tj_form form = {output->type, TJ_FP32, .fill.f = prim == TJ_PRIM_MAX ? -INFINITY : NAN};
-    if (!tj_type_is_float(output->type))
-        form = (tj_form){output->type, output->type, .fill.i = tj_type_min(output->type)};
+    tj_type type = op->outputs[0]->type, stored = tj_stored_type(type);
+    tj_prim prim = tj_extreme(true, type, op->attrs.nan_mode);
+    bool ranked = tj_is_ranked(type);
+    tj_form form = {stored, stored, .fill.f = prim == TJ_PRIM_MAX ? -INFINITY : NAN};
+    if (!tj_is_real(type))
+        form.fill.i = ranked ? tj_least_ranked(type, prim) : tj_type_min(type);
     folding f = begin_folding(l, window, &form, 1);
-    tj_node *result = fold_taps(&f, prim, form.to);
+    tj_node *result = fold_taps(&f, ranked ? TJ_PRIM_MAX : prim, stored);
     end_folding(&f);
-    tj_define(l, output, tj_yield(&f.x, tj_encode(&f.x, result, output->type)));
+    tj_define(l, op->outputs[0], tj_yield(&f.x, ranked ? tj_unrank(&f.x, result, type, prim) : result));
 }
 
 void tj_lower_pool(tj_lowering *l, const tj_op *op)

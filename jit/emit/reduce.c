@@ -12,6 +12,7 @@ typedef struct fact {
     int cost;
     bool wanted_later;
     LLVMValueRef kept; /* scratch memory that holds it for the whole row */
+    int keeping_pass;  /* the one that writes it there */
     tj_var total;
 } fact;
 
@@ -119,7 +120,7 @@ static LLVMValueRef supply(tj_emitter *e, tj_frame *frame, const tj_node *node)
         LLVMValueRef value = tj_frame_value(e, &r->folded, node);
         return v_lanes(value) == 1 ? value : pick_along(e, r, value, 1, 0, 0, r->along, NULL);
     }
-    if (r->facts[node->id].kept)
+    if (r->facts[node->id].kept && r->facts[node->id].keeping_pass < r->pass)
         return v_load(e, node->type, tj_box_lanes(r->box), kept_at(e, r, node));
     return node->prim == TJ_PRIM_PREFIX ? prefix_sums(e, r, frame, node) : NULL;
 }
@@ -164,10 +165,13 @@ static void keep_for_later(tj_emitter *e, row *r, const tj_frame *frame)
         const tj_node *node = e->kernel->nodes[i];
         fact *f = &r->facts[node->id];
         int64_t bytes = r->boxes * lanes * (int64_t)tj_type_size(node->type);
-        if (!frame->values[node->id] || f->kept || !f->varies || !f->wanted_later || f->cost <= CHEAP ||
-            node->type == TJ_BOOL || e->scratch_bytes + bytes > MAX_KEPT_BYTES)
+        if (frame->values[node->id] && !f->kept && f->varies && f->wanted_later && f->cost > CHEAP &&
+            node->type != TJ_BOOL && e->scratch_bytes + bytes <= MAX_KEPT_BYTES) {
+            f->kept = v_scratch(e, bytes, "kept");
+            f->keeping_pass = r->pass;
+        }
+        if (!f->kept || f->keeping_pass != r->pass)
             continue;
-        f->kept = v_scratch(e, bytes, "kept");
         LLVMValueRef value = v_spread(e, frame->values[node->id], lanes);
         v_store(e, value, kept_at(e, r, node));
     }
@@ -212,11 +216,18 @@ static void emit_row_loops(tj_emitter *e, row *r, tj_axis *axis, LLVMValueRef fr
         return;
     }
     int64_t steps = tj_ceil_div(axis->size, axis->extent);
-    TJ_FOR(e, along, steps) {
-        axis->first = v_piece(e, along.index, axis->extent, axis->size);
-        r->position = v_plus(e, v_times(e, r->position, steps), along.index);
+    bool overlaps = axis->size % axis->extent, last_apart = overlaps && e->hot;
+    LLVMValueRef first_position = v_times(e, r->position, steps);
+    TJ_FOR(e, along, steps - last_apart) {
+        axis->first = v_piece(e, along.index, axis->extent, last_apart ? steps * axis->extent : axis->size);
+        r->position = v_plus(e, first_position, along.index);
         emit_row_loops(e, r, axis + 1,
-                       axis->size % axis->extent ? fresh_lanes(e, r, axis, along.index) : fresh);
+                       overlaps && !last_apart ? fresh_lanes(e, r, axis, along.index) : fresh);
+    }
+    if (last_apart) { /* so that no other box pays for masking */
+        axis->first = v_index(e, axis->size - axis->extent);
+        r->position = v_plus_k(e, first_position, steps - 1);
+        emit_row_loops(e, r, axis + 1, fresh_lanes(e, r, axis, v_index(e, steps - 1)));
     }
 }
 
