@@ -3,9 +3,10 @@
 
 tj_var tj_var_new(tj_emitter *e, LLVMValueRef value, const char *name)
 {
+    LLVMTypeRef type = LLVMTypeOf(v_padded(e, value));
     LLVMBasicBlockRef here = LLVMGetInsertBlock(e->builder), entry = LLVMGetEntryBasicBlock(e->function);
     LLVMPositionBuilder(e->builder, entry, LLVMGetFirstInstruction(entry));
-    tj_var var = {LLVMBuildAlloca(e->builder, LLVMTypeOf(value), name), LLVMTypeOf(value)};
+    tj_var var = {LLVMBuildAlloca(e->builder, type, name), type, v_lanes(value)};
     LLVMPositionBuilderAtEnd(e->builder, here);
     tj_var_set(e, var, value);
     return var;
@@ -13,12 +14,12 @@ tj_var tj_var_new(tj_emitter *e, LLVMValueRef value, const char *name)
 
 LLVMValueRef tj_var_get(tj_emitter *e, tj_var var)
 {
-    return LLVMBuildLoad2(e->builder, var.type, var.slot, "");
+    return v_slice(e, LLVMBuildLoad2(e->builder, var.type, var.slot, ""), 0, 1, var.lanes);
 }
 
 void tj_var_set(tj_emitter *e, tj_var var, LLVMValueRef value)
 {
-    LLVMBuildStore(e->builder, value, var.slot);
+    LLVMBuildStore(e->builder, v_padded(e, value), var.slot);
 }
 
 static LLVMBasicBlockRef new_block(tj_emitter *e, const char *name, const char *suffix)

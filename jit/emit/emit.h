@@ -94,6 +94,8 @@ LLVMValueRef v_spread(tj_emitter *e, LLVMValueRef value, int lanes);
 LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int lanes);
 /* Lanes first, first + step, ...; those past the end repeat the last. */
 LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes);
+/* With any further lanes that make a power of two. LLVM carries other vectors between blocks as scalars. */
+LLVMValueRef v_padded(tj_emitter *e, LLVMValueRef value);
 /* Parts of equal width, end to end. */
 LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count);
 /* Applies an operation that exists only for whole registers of `width` lanes to operands of any one width. */
@@ -109,6 +111,7 @@ LLVMValueRef v_recast(tj_emitter *e, LLVMValueRef value, tj_type type);
 typedef struct tj_var {
     LLVMValueRef slot;
     LLVMTypeRef type;
+    int lanes;
 } tj_var;
 
 tj_var tj_var_new(tj_emitter *e, LLVMValueRef value, const char *name);
@@ -156,6 +159,8 @@ LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRe
 LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands);
 /* Looks bytes up in a table of 256 with shuffles; NULL if the CPU has none for it. */
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices);
+/* The same for a LOOKUP of two neighbours in a table of 513 words; NULL too if `node` is any other. */
+LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indices);
 
 static inline int tj_power_below(int64_t value)
 {

@@ -13,6 +13,8 @@ static LLVMValueRef lookup(tj_emitter *e, tj_frame *frame, const tj_node *node)
     if (tj_is_byte_table(node))
         found = v_byte_table(e, v_address(e, node->buffer, node->layout->offset),
                              LLVMBuildTrunc(e->builder, offset, v_type_like(e, TJ_INT8, offset), ""));
+    else
+        found = v_word_pairs(e, node, offset);
     return found ? found : tj_box_load(e, frame->box, node, offset);
 }
 
@@ -89,22 +91,41 @@ static void record(tj_emitter *e, const tj_box *box, const tj_check *check, LLVM
     }
 }
 
-void tj_frame_check(tj_emitter *e, tj_frame *frame, const tj_check *check)
+/* All that the rare branch of a check needs. */
+typedef struct evidence {
+    LLVMValueRef any, fails, values[2];
+    int lanes;
+} evidence;
+
+static evidence examine(tj_emitter *e, tj_frame *frame, const tj_check *check)
 {
     LLVMValueRef fails = LLVMBuildNot(e->builder, tj_frame_value(e, frame, check->holds), check->rule);
     if (frame->fresh && v_lanes(fails) > 1)
         fails = v_binary(e, TJ_PRIM_AND, fails, frame->fresh);
-    LLVMValueRef values[2];
-    for (size_t i = 0; i < TJ_COUNT(values); i++)
-        values[i] = tj_frame_value(e, frame, check->values[i]);
-    TJ_IF_RARELY(e, fault, v_any(e, fails)) {
-        LLVMValueRef flags = LLVMBuildSExt(e->builder, fails, v_type_like(e, TJ_INT8, fails), "");
-        TJ_FOR(e, lane, v_lanes(fails)) {
+    evidence found = {v_any(e, fails), .lanes = v_lanes(fails)};
+    found.fails = v_padded(e, fails);
+    for (size_t i = 0; i < TJ_COUNT(found.values); i++)
+        found.values[i] = v_padded(e, tj_frame_value(e, frame, check->values[i]));
+    return found;
+}
+
+static void report(tj_emitter *e, const tj_box *box, const tj_check *check, const evidence *found)
+{
+    TJ_IF_RARELY(e, fault, found->any) {
+        LLVMValueRef flags =
+            LLVMBuildSExt(e->builder, found->fails, v_type_like(e, TJ_INT8, found->fails), "");
+        TJ_FOR(e, lane, found->lanes) {
             TJ_IF(e, failed, v_compare(e, LLVMIntNE, lane_of(e, flags, lane.index), 0)) {
-                record(e, frame->box, check, lane.index, values);
+                record(e, box, check, lane.index, found->values);
             }
         }
     }
+}
+
+void tj_frame_check(tj_emitter *e, tj_frame *frame, const tj_check *check)
+{
+    evidence found = examine(e, frame, check);
+    report(e, frame->box, check, &found);
 }
 
 void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store)
@@ -113,10 +134,20 @@ void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store)
     tj_box_store(e, frame->box, store, value, store->offset ? tj_frame_value(e, frame, store->offset) : NULL);
 }
 
+/* A box of an odd size branches only after its stores, so that no vector need leave its block unpadded. */
 void tj_frame_finish(tj_emitter *e, tj_frame *frame)
 {
-    for (size_t i = 0; i < e->kernel->check_count; i++)
-        tj_frame_check(e, frame, &e->kernel->checks[i]);
-    for (size_t i = 0; i < e->kernel->store_count; i++)
-        tj_frame_store(e, frame, &e->kernel->stores[i]);
+    const tj_kernel *kernel = e->kernel;
+    int lanes = tj_box_lanes(frame->box);
+    bool odd = lanes != tj_power_above(lanes);
+    evidence *found = TJ_NEW(&e->arena, evidence, kernel->check_count);
+    for (size_t i = 0; i < kernel->check_count; i++) {
+        found[i] = examine(e, frame, &kernel->checks[i]);
+        if (!odd)
+            report(e, frame->box, &kernel->checks[i], &found[i]);
+    }
+    for (size_t i = 0; i < kernel->store_count; i++)
+        tj_frame_store(e, frame, &kernel->stores[i]);
+    for (size_t i = 0; odd && i < kernel->check_count; i++)
+        report(e, frame->box, &kernel->checks[i], &found[i]);
 }

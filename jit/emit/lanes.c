@@ -65,6 +65,17 @@ LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int
     return v_pick(e, value, picks, lanes);
 }
 
+LLVMValueRef v_padded(tj_emitter *e, LLVMValueRef value)
+{
+    int lanes = tj_power_above(v_lanes(value));
+    if (lanes == v_lanes(value))
+        return value;
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i;
+    return shuffle(e, value, NULL, picks, lanes);
+}
+
 LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)
 {
     if (count == 1)

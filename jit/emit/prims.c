@@ -146,19 +146,13 @@ static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LL
 }
 
 /* LLVM's own ldexp calls the C library for each lane. */
-static LLVMValueRef scale(tj_emitter *e, LLVMValueRef a, LLVMValueRef exponent)
+static LLVMValueRef scale(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
-    enum { WIDTH = 16, ALL_LANES = -1, CURRENT_ROUNDING = 4 };
-    LLVMValueRef parts[TJ_MAX_LANES / WIDTH];
-    int lanes = v_lanes(a), count = (int)tj_ceil_div(lanes, WIDTH);
-    for (int i = 0; i < count; i++) {
-        LLVMValueRef part = v_slice(e, a, i * WIDTH, 1, WIDTH);
-        LLVMValueRef arguments[] = {part, v_slice(e, exponent, i * WIDTH, 1, WIDTH), part,
-                                    v_const(e, TJ_INT16, (tj_scalar){ALL_LANES}),
-                                    v_const(e, TJ_INT32, (tj_scalar){CURRENT_ROUNDING})};
-        parts[i] = v_call(e, "llvm.x86.avx512.mask.scalef.ps.512", NULL, 0, arguments, TJ_COUNT(arguments));
-    }
-    return v_slice(e, v_concat(e, parts, count), 0, 1, lanes);
+    enum { ALL_LANES = -1, CURRENT_ROUNDING = 4 };
+    (void)context;
+    LLVMValueRef arguments[] = {in[0], in[1], in[0], v_const(e, TJ_INT16, (tj_scalar){ALL_LANES}),
+                                v_const(e, TJ_INT32, (tj_scalar){CURRENT_ROUNDING})};
+    return v_call(e, "llvm.x86.avx512.mask.scalef.ps.512", NULL, 0, arguments, TJ_COUNT(arguments));
 }
 
 LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *operands)
@@ -173,7 +167,7 @@ LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *oper
     case TJ_PRIM_SQRT: return intrinsic(e, "llvm.sqrt", &a, 1);
     case TJ_PRIM_ROUND: return intrinsic(e, "llvm.roundeven", &a, 1);
     case TJ_PRIM_FLOOR: return intrinsic(e, "llvm.floor", &a, 1);
-    case TJ_PRIM_SCALE: return scale(e, a, b);
+    case TJ_PRIM_SCALE: return v_by_register(e, operands, 2, tj_lanes(e->machine, TJ_FP32), scale, NULL);
     case TJ_PRIM_SELECT: return LLVMBuildSelect(e->builder, a, b, c, "");
     case TJ_PRIM_CONVERT: return convert(e, a, node->operands[0]->type, node->type);
     case TJ_PRIM_BITCAST: return LLVMBuildBitCast(e->builder, a, type, "");

@@ -1,4 +1,4 @@
-/* Looks bytes up in a table of 256 that is held in registers. */
+/* Looks bytes and words up in small tables with shuffles, which beat gathers. */
 #include "jit/emit/emit.h"
 
 static LLVMValueRef table_part(tj_emitter *e, LLVMValueRef table, int first, int bytes)
@@ -68,4 +68,54 @@ LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indice
     if (v_lanes(indices) < 8 || !(e->target->architecture == TJ_AARCH64 || (e->target->features & TJ_SSE4)))
         return NULL;
     return v_by_register(e, &indices, 1, e->machine->vector_bytes, look_up, table);
+}
+
+enum { WORDS_IN_REGISTER = 32, WORD_TABLE_SIZE = 512 };
+
+typedef struct word_table {
+    LLVMValueRef entries;
+    tj_range used;
+} word_table;
+
+/* One instruction covers two registers of entries; each higher bit of the index chooses between halves. */
+static LLVMValueRef search_words(tj_emitter *e, const word_table *table, LLVMValueRef indices, int first,
+                                 int count)
+{
+    int half = count / 2;
+    if (half == WORDS_IN_REGISTER) {
+        LLVMValueRef arguments[] = {NULL, indices, NULL};
+        for (int i = 0; i < 2; i++)
+            arguments[2 * i] =
+                v_read(e, TJ_INT16, half, v_at_k(e, TJ_INT16, table->entries, first + i * half));
+        return v_call(e, "llvm.x86.avx512.vpermi2var.hi.512", NULL, 0, arguments, 3);
+    }
+    if (table->used.high < first + half || table->used.low >= first + half)
+        return search_words(e, table, indices, table->used.low < first + half ? first : first + half, half);
+    LLVMValueRef low = search_words(e, table, indices, first, half);
+    LLVMValueRef high = search_words(e, table, indices, first + half, half);
+    LLVMValueRef bit = v_binary(e, TJ_PRIM_AND, indices, v_like(indices, half));
+    return LLVMBuildSelect(e->builder, v_compare(e, LLVMIntNE, bit, 0), high, low, "");
+}
+
+static LLVMValueRef look_up_words(tj_emitter *e, LLVMValueRef *indices, const void *table)
+{
+    return search_words(e, table, *indices, 0, WORD_TABLE_SIZE);
+}
+
+LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indices)
+{
+    tj_range used = node->operands[0]->range;
+    if (!e->hot || !(e->target->features & TJ_AVX512) || v_lanes(indices) < WORDS_IN_REGISTER / 2 ||
+        node->type != TJ_INT32 || node->buffer->type != TJ_INT16 || !tj_layout_is_uniform(node->layout) ||
+        !tj_range_within(used, (tj_range){0, WORD_TABLE_SIZE - 1}) ||
+        node->buffer->count - node->layout->offset <= WORD_TABLE_SIZE)
+        return NULL;
+    LLVMValueRef narrow = LLVMBuildTrunc(e->builder, indices, v_type_like(e, TJ_INT16, indices), ""),
+                 words[2];
+    for (int i = 0; i < 2; i++) {
+        word_table table = {v_address(e, node->buffer, node->layout->offset + i), used};
+        words[i] = v_by_register(e, &narrow, 1, WORDS_IN_REGISTER, look_up_words, &table);
+        words[i] = LLVMBuildZExt(e->builder, words[i], v_type_like(e, TJ_INT32, indices), "");
+    }
+    return v_binary(e, TJ_PRIM_OR, words[0], v_binary(e, TJ_PRIM_SHL, words[1], v_like(words[1], 16)));
 }
