@@ -12,7 +12,8 @@ endif()
 get_filename_component(runtime_folder ${runtime} DIRECTORY)
 
 add_compile_definitions(TJ_SANITIZED)
-add_compile_options(-fsanitize=${TJ_SANITIZE} -fno-sanitize-recover=all -g)
+# The check of function types reads the bytes ahead of a function, which generated code may not have.
+add_compile_options(-fsanitize=${TJ_SANITIZE} -fno-sanitize=function -fno-sanitize-recover=all -g)
 add_link_options(-fsanitize=${TJ_SANITIZE} -shared-libsan LINKER:-rpath,${runtime_folder})
 
 # Python must have the runtime before it loads our library, and its own leaks are not ours. A finding aborts,
