@@ -3,6 +3,7 @@
 #include "jit/jit.h"
 #include <ctype.h>
 #include <llvm-c/blake3.h>
+#include <math.h>
 #include <string.h>
 
 /* Below this many operations a kernel runs for about a microsecond even if it is compiled badly. */
@@ -109,6 +110,7 @@ tj_units tj_find_units(tj_plan *plan)
     tj_arena *arena = &plan->arena;
     tj_units units = {.of_step = TJ_NEW(arena, tj_unit *, plan->step_count)};
     tj_map known = {0};
+    double total = 0;
     for (size_t i = 0; i < plan->step_count; i++) {
         const tj_step *step = &plan->steps[i];
         if (!step->kernel)
@@ -123,7 +125,13 @@ tj_units tj_find_units(tj_plan *plan)
         }
         tj_unit *unit = units.of_step[i] = *slot;
         unit->work += tj_kernel_work(step->kernel);
-        unit->hot |= plan->options.full_effort || step->cycle || unit->work >= hot_work;
+        unit->hot |= plan->options.full_effort || step->cycle;
+        total += tj_kernel_work(step->kernel);
     }
+    /* In a graph that is worth optimising at all, a small kernel compiled badly could take much of the time.
+     */
+    for (size_t i = 0; i < units.count; i++)
+        units.all[i]->hot |=
+            units.all[i]->work >= (total < hot_work ? hot_work : fmin(hot_work, total / 1000));
     return units;
 }

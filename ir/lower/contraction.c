@@ -4,16 +4,20 @@
 
 /* Rows that do not lie at even steps need a pointer register each. */
 enum { MAX_UNEVEN_ROWS = 8 };
-enum { MATRIX_GROUP = 8 };
+enum { MATRIX_GROUP = 8, L1_BYTES = 32 * 1024 };
 
 /* Two multiplies and two loads a cycle, a multiply taking four: true of every core that we target. */
 static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
 {
     rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
     double rate = c->multiplier == TJ_BY_PAIRS ? 3 : c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2;
-    /* A vector of weights comes from further away than a broadcast does. */
-    double sums = (double)(rows * vectors), loads = 0.5 * (double)rows + 1.2 * (double)vectors;
-    double step = fmax(fmax(sums / rate, loads), 4) + 0.15 * loads;
+    /* A broadcast comes from the first cache. So do the weights if they are few; else from the second. */
+    bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
+    double sums = (double)(rows * vectors),
+           loads = fmax(0.5 * (double)(rows + vectors),
+                        near ? 0 : 2.5 * (double)vectors * machine->vector_bytes / 64);
+    double step =
+        fmax(fmax(sums / rate, loads), 4) + 0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
     return step * (double)tj_ceil_div(c->depth, c->group) + sums + (double)rows + 10;
 }
 
@@ -104,12 +108,14 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
     x.kernel->macs = x.kernel->count * tj_window_taps(&job->window) * job->window.channels;
     x.kernel->mac_type = product->input.from;
     tj_node *sum = tj_node_make(&x, (tj_node){TJ_PRIM_SUM, product->sum_type, .range = product->raw});
-    if (product->correction.buffer) {
-        tj_view correction = {product->correction.buffer, tj_layout_line(c->batches, c->columns)};
-        tj_layout_push(&correction.layout, c->rows, 0);
-        tj_layout_push(&correction.layout, c->columns, 1);
-        sum = x_add(&x, sum, tj_read(&x, correction));
-    }
+    tj_layout columns = tj_layout_line(c->batches, c->columns),
+              rows = tj_layout_along(1, c->batches * c->rows, c->columns);
+    tj_layout_push(&columns, c->rows, 0);
+    tj_layout_push(&columns, c->columns, 1);
+    if (product->row_correction.buffer)
+        sum = x_add(&x, sum, tj_read(&x, (tj_view){product->row_correction.buffer, rows}));
+    if (product->correction.buffer)
+        sum = x_add(&x, sum, tj_read(&x, (tj_view){product->correction.buffer, columns}));
     return tj_yield(&x, sum);
 }
 
@@ -166,7 +172,9 @@ void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_v
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
 {
     const tj_window *window = &job->window;
-    tj_product product = tj_choose_product(l, job->weights, tj_window_taps(window) * window->channels, true);
+    int64_t depth = tj_window_taps(window) * window->channels;
+    tj_product product =
+        tj_choose_product(l, job->weights, depth, job->columns >= 32 ? TJ_BYTES_ALWAYS : TJ_BYTES_IF_SIMPLE);
     tj_contraction c = {job->batches,
                         job->images_are_batches ? 1 : window->images,
                         job->columns,
@@ -193,6 +201,9 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     /* Neighbouring taps join the channels in one run where they can, which shallow layers need. */
     c.taps = windows.taps;
     tj_layout_push(&c.taps, window->channels, 1);
+    tj_view all_taps = c.input;
+    tj_layout_append(&all_taps.layout, &c.taps);
+    tj_correct_bytes(l, &product, all_taps, job->weights, depth);
     int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
     c.depth = tj_round_up(run, c.group);
 

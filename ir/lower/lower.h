@@ -126,6 +126,8 @@ void tj_check_zero_points(tj_lowering *l, const tj_op *op);
 
 /* Folds `term` along the kernel's reduced digits. */
 tj_node *tj_reduce(tj_expr *x, tj_prim prim, tj_node *term);
+/* The int32 sum, wrapping, of each run of `size` bytes. */
+tj_view tj_sum_bytes(tj_lowering *l, tj_view view, int64_t size, bool is_unsigned);
 /* Sums them; every partial sum of integers is required to fit. */
 tj_node *tj_reduce_sum(tj_expr *x, tj_node *term);
 

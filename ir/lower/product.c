@@ -54,8 +54,8 @@ static tj_range column_range(column c, tj_range inputs)
                       inputs.high * c.positive + inputs.low * c.negative};
 }
 
-/* Bounds the sums by the weights themselves. For bytes, the zero point is multiplied out instead of being
- * subtracted: inputs are taken as `offset` more than they are, and each column is corrected for that. */
+/* Bounds the sums by the weights themselves, and corrects each column for inputs that are `offset` too great.
+ */
 static void study_weights(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, tj_range inputs,
                           int64_t offset)
 {
@@ -75,46 +75,54 @@ static void study_weights(tj_lowering *l, tj_product *p, tj_view weights, int64_
     p->correction = tj_whole(tj_constant(l->plan, TJ_INT32, columns, corrections, "correction"));
 }
 
-static void use_bytes(const tj_machine *machine, tj_product *p, int64_t offset)
+/* Bytes are multiplied as they are. With inputs u = x + offset, the sum of x (w - zero point) is that of u w,
+ * less offset times that of (w - zero point), less the zero point times that of u. */
+static void use_bytes(const tj_machine *machine, tj_product *p)
 {
     bool mixed = machine->byte_dot == TJ_BYTE_DOT_MIXED;
     p->operand = mixed ? TJ_UINT8 : TJ_INT8;
     p->group = 4;
-    p->input = (tj_form){TJ_INT8, TJ_INT8, .flips = mixed, .fill = {tj_wrap(TJ_INT8, offset)}};
-    p->weights.to = TJ_INT8;
+    p->weight_zp = zero_point_range(p->weights.zero_point).low;
+    p->input = (tj_form){TJ_INT8, TJ_INT8, .flips = mixed, .fill = {tj_wrap(TJ_INT8, p->offset)}};
+    p->weights = (tj_form){TJ_INT8, TJ_INT8};
 }
 
-static void choose_integers(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, bool bytes)
+static void choose_integers(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, tj_bytes bytes)
 {
     const tj_machine *machine = &l->plan->machine;
     tj_range input_zp = zero_point_range(p->input.zero_point),
              weight_zp = zero_point_range(p->weights.zero_point);
     tj_range inputs = centred(tj_view_of(l, l->op->inputs[0]).buffer->range, input_zp);
-    p->raw = p->sums =
-        tj_range_sum(tj_range_product(inputs, centred(weights.buffer->range, weight_zp)), depth);
+    p->sums = tj_range_sum(tj_range_product(inputs, centred(weights.buffer->range, weight_zp)), depth);
     bool known = weights.buffer->data && weights.buffer->type == TJ_INT8 && weight_zp.low == weight_zp.high;
-    bytes &= known && machine->byte_dot && p->input.from == TJ_INT8 && input_zp.low == input_zp.high &&
-             !weight_zp.low;
-    int64_t offset = !bytes ? 0 : input_zp.low + (machine->byte_dot == TJ_BYTE_DOT_MIXED ? 128 : 0);
+    bool simple = known && !weight_zp.low;
+    bool as_bytes = bytes >= (simple ? TJ_BYTES_IF_SIMPLE : TJ_BYTES_ALWAYS) && machine->byte_dot &&
+                    p->input.from == TJ_INT8 && input_zp.low == input_zp.high &&
+                    weight_zp.low == weight_zp.high;
+    p->offset = !as_bytes ? 0 : input_zp.low + (machine->byte_dot == TJ_BYTE_DOT_MIXED ? 128 : 0);
     if (known)
-        study_weights(l, p, weights, depth, inputs, offset);
+        study_weights(l, p, weights, depth, inputs, p->offset);
 
     /* Doubles hold every sum that TOSA allows, exactly. */
     bool fits = tj_range_within(p->sums, tj_type_range(TJ_INT32));
     p->operand = p->input.to = p->weights.to = fits ? TJ_INT16 : TJ_FP64;
     p->group = fits ? 2 : 1;
     p->sum_type = fits ? TJ_INT32 : TJ_INT64;
-    if (fits && bytes)
-        use_bytes(machine, p, offset);
-    if (!fits || !offset) {
+    if (fits && as_bytes) {
+        use_bytes(machine, p);
+        if (!simple)
+            p->raw = tj_range_sum(tj_range_product(tj_type_range(p->operand), tj_type_range(TJ_INT8)), depth);
+    } else {
         p->raw = p->sums;
-        p->correction.buffer = NULL;
+        p->offset = 0;
     }
+    if (!p->offset)
+        p->correction.buffer = NULL;
     if (!tj_range_within(p->raw, tj_type_range(p->sum_type)))
         p->raw = tj_type_range(p->sum_type);
 }
 
-tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, bool bytes)
+tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, tj_bytes bytes)
 {
     const tj_op *op = l->op;
     tj_product p = {TJ_FP32, 1, .sum_type = TJ_FP32, tj_type_range(TJ_FP32), tj_type_range(TJ_FP32)};
@@ -123,6 +131,28 @@ tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, boo
     if (!tj_type_is_float(p.input.from))
         choose_integers(l, &p, weights, depth, bytes);
     return p;
+}
+
+/* (sums + plus) * times */
+static tj_view adjusted(tj_lowering *l, tj_view sums, int64_t plus, int64_t times)
+{
+
+    tj_view result = tj_blank(l, TJ_INT32, tj_layout_count(&sums.layout), "correction");
+    tj_expr x = tj_join(l, &sums, 1, &result.layout);
+    tj_node *value = x_mul_k(&x, x_add_k(&x, tj_read(&x, sums), plus), times);
+    tj_write(&x, result, value);
+    result.buffer->range = value->range;
+    return result;
+}
+
+void tj_correct_bytes(tj_lowering *l, tj_product *p, tj_view windows, tj_view weights, int64_t depth)
+{
+    if (p->offset && !p->correction.buffer)
+        p->correction =
+            adjusted(l, tj_sum_bytes(l, weights, depth, false), -depth * p->weight_zp, -p->offset);
+    if (p->weight_zp)
+        p->row_correction =
+            adjusted(l, tj_sum_bytes(l, windows, depth, p->operand == TJ_UINT8), 0, -p->weight_zp);
 }
 
 void tj_finish_sums(tj_lowering *l, tj_view sums)

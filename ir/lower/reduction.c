@@ -94,6 +94,36 @@ static tj_node *fold(tj_expr *x, tj_node *stored, const tj_layout *positions)
     }
 }
 
+/* In the producer's kernel; else in a new one that follows memory; else in the operator's own order.
+ * `outputs` is set to the result that each element of `view` goes to. */
+static tj_expr join_reduction(tj_lowering *l, tj_view view, int64_t size, int64_t inner, tj_layout *outputs)
+{
+    int64_t count = tj_layout_count(&view.layout);
+    tj_layout positions = tj_layout_along(count / size / inner, size, inner);
+    *outputs = tj_layout_line(count / size / inner, inner);
+    tj_layout_push(outputs, size, 0);
+    tj_layout_push(outputs, inner, 1);
+    const tj_op *op = l->op;
+    l->op = NULL; /* it is entered only in the kernel that takes it */
+    tj_expr x = tj_join(l, &view, 1, NULL);
+    if (!claim_digits(&x, outputs, &positions))
+        x = tj_begin_along(l, &view, 1);
+    while (!claim_digits(&x, outputs, &positions))
+        x = tj_begin(l, count);
+    tj_enter(&x, l->op = op);
+    return x;
+}
+
+tj_view tj_sum_bytes(tj_lowering *l, tj_view view, int64_t size, bool is_unsigned)
+{
+    tj_layout outputs = tj_layout_line(tj_layout_count(&view.layout), 1);
+    tj_expr x = size > 1 ? join_reduction(l, view, size, 1, &outputs) : tj_join(l, &view, 1, NULL);
+    tj_node *term = tj_read(&x, view);
+    term = is_unsigned ? tj_zero_extend(&x, term, TJ_INT32) : x_convert(&x, term, TJ_INT32);
+    x.order = tj_layout_compose(&outputs, &x.order);
+    return tj_yield(&x, size > 1 ? tj_reduce(&x, TJ_PRIM_ADD, term) : term);
+}
+
 void tj_lower_reduction(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *input = op->inputs[0], *output = op->outputs[0];
@@ -107,18 +137,8 @@ void tj_lower_reduction(tj_lowering *l, const tj_op *op)
                   op->code == TJ_OP_ARGMAX ? tj_uniform(l->plan, type, (tj_scalar){0}, outer * inner) : view);
         return;
     }
-    tj_layout positions = tj_layout_along(outer, size, inner), outputs = tj_layout_line(outer, inner);
-    tj_layout_push(&outputs, size, 0);
-    tj_layout_push(&outputs, inner, 1);
-
-    /* In the producer's kernel; else in a new one that follows memory; else in the operator's own order. */
-    l->op = NULL;
-    tj_expr x = tj_join(l, &view, 1, NULL);
-    if (!claim_digits(&x, &outputs, &positions))
-        x = tj_begin_along(l, &view, 1);
-    while (!claim_digits(&x, &outputs, &positions))
-        x = tj_begin(l, tj_count(input));
-    tj_enter(&x, op);
+    tj_layout positions = tj_layout_along(outer, size, inner), outputs;
+    tj_expr x = join_reduction(l, view, size, inner, &outputs);
     x.shape = &input->shape;
     tj_node *result = fold(&x, tj_read(&x, view), &positions);
     x.order = tj_layout_compose(&outputs, &x.order);

@@ -35,11 +35,20 @@ typedef struct tj_product {
     tj_form input, weights;
     tj_type sum_type;
     tj_range raw, sums; /* of the sums as computed, and as they should be */
-    tj_view correction; /* a constant for each column that makes up the difference; or no buffer */
+    /* Bytes are multiplied with these left in; then a term for each column, and one for each row, make up for
+     * it. */
+    int64_t offset, weight_zp;
+    tj_view correction, row_correction; /* either may have no buffer */
 } tj_product;
 
-/* For l->op, whose `weights` are given as columns of `depth` elements. Without `bytes`, int8 is widened. */
-tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, bool bytes);
+/* When int8 may be multiplied as bytes instead of being widened. Simple: the correction is a constant. */
+typedef enum tj_bytes { TJ_BYTES_NEVER, TJ_BYTES_IF_SIMPLE, TJ_BYTES_ALWAYS } tj_bytes;
+
+/* For l->op, whose `weights` are given as columns of `depth` elements. */
+tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, tj_bytes bytes);
+/* Adds the kernels for the corrections that are not constants. `windows` are rows of `depth` prepared inputs.
+ */
+void tj_correct_bytes(tj_lowering *l, tj_product *p, tj_view windows, tj_view weights, int64_t depth);
 /* Adds the bias to `sums`, which are in the output's order, and defines l->op's output. */
 void tj_finish_sums(tj_lowering *l, tj_view sums);
 

@@ -28,7 +28,7 @@ static const double weight_bytes_per_cycle = 11;
 static bool applies(const tj_lowering *l, const tj_job *job, const tj_product *direct)
 {
     const tj_window *window = &job->window;
-    const tj_tensor *weight_zp = direct->weights.zero_point;
+    const tj_tensor *weight_zp = l->op->inputs[l->op->input_count - 1];
     if (l->op->code != TJ_OP_CONV2D || !job->weights.buffer->data || window->channels < MIN_CHANNELS)
         return false;
     for (int i = 0; i < window->rank; i++) {

@@ -36,11 +36,24 @@ static void emit_body(tj_emitter *e, nest *n)
         tj_emit_reductions(e, &n->box);
         return;
     }
+    tj_box *boxes = TJ_NEW(&e->arena, tj_box, n->copies);
+    tj_frame *frames = TJ_NEW(&e->arena, tj_frame, n->copies);
     for (int copy = 0; copy < n->copies; copy++) {
-        n->box.axes[n->unrolled].plus = copy;
-        tj_frame frame = tj_frame_new(e, &n->box);
-        tj_frame_finish(e, &frame);
+        boxes[copy] = n->box;
+        boxes[copy].axes[n->unrolled].plus = copy;
+        frames[copy] = tj_frame_new(e, &boxes[copy]);
     }
+    /* Unrolled boxes take each tap together, so that their sums overlap in time and a weight is soon done
+     * with. */
+    for (size_t i = 0; n->copies > 1 && i < e->kernel->node_count; i++) {
+        const tj_node *node = e->kernel->nodes[i];
+        for (int copy = 0;
+             (node->prim == TJ_PRIM_DOT || (tj_is_real(node->type) && node->operands[0])) && copy < n->copies;
+             copy++)
+            tj_frame_value(e, &frames[copy], node);
+    }
+    for (int copy = 0; copy < n->copies; copy++)
+        tj_frame_finish(e, &frames[copy]);
 }
 
 static void emit_loops(tj_emitter *e, nest *n, int axis, LLVMValueRef first, LLVMValueRef end)

@@ -127,8 +127,25 @@ static void fill_tile(tj_box *box, int crossing, int64_t lanes)
     longer->extent = best_extent(longer->size, most, most / 2);
 }
 
+/* Folding a row's lanes, and whatever is then worked out from the result, is one long chain. Where rows are
+ * short it would take most of the time, so several rows share it. */
+static bool fill_rows(const tj_emitter *e, tj_box *box, int64_t native)
+{
+    enum { ROWS = 4, SHORT = 64 };
+    tj_axis *row = &box->axes[box->rank - 1];
+    if (!e->hot || e->kernel->reduce_step != 1 || row->size != e->kernel->reduce_size || row->size < native ||
+        row->size > SHORT * native || box->rank < 2 || row[-1].size < ROWS)
+        return false;
+    row->extent = native;
+    row[-1].extent = ROWS;
+    return true;
+}
+
+/* Up to eight registers of sums, and no more code than the kernel's work pays for. */
 static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolled)
 {
+    int64_t registers = tj_ceil_div(tj_box_lanes(box), tj_lanes(e->machine, TJ_INT32));
+    int64_t most = tj_min(tj_clamp(e->kernel->count / 4096, 4, 8), tj_max(8 / registers, 1));
     int best = 1;
     for (int i = 0; e->hot && i < box->rank; i++) {
         const tj_axis *axis = &box->axes[i];
@@ -136,7 +153,7 @@ static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolle
             continue;
         *unrolled = i;
         /* The first box of a group loads about one box's worth more than the others. */
-        for (int count = 2; count <= tj_min(axis->size, e->kernel->node_count > 100 ? 2 : 4); count++)
+        for (int count = 2; count <= tj_min(axis->size, most); count++)
             if (tj_ceil_div(axis->size, count) * (2 * count + 1) <=
                 tj_ceil_div(axis->size, best) * (2 * best + 1))
                 best = count;
@@ -158,7 +175,7 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
     if (crossing >= 0) {
         int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;
         fill_tile(box, crossing, tj_min(registers * native, 256));
-    } else {
+    } else if (!fill_rows(e, box, bytes / tj_max(s.widest, 4))) {
         /* A row that is looked up as one is cheaper than several that must be gathered. */
         fill_lanes(box, lanes,
                    s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : tj_min(native, bytes / 4));

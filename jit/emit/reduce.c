@@ -199,7 +199,7 @@ static LLVMValueRef fresh_lanes(tj_emitter *e, const row *r, const tj_axis *axis
     int64_t positions[TJ_MAX_LANES];
     int lanes = tj_box_lanes(r->box);
     for (int i = 0; i < lanes; i++)
-        positions[i] = i / (lanes / axis->extent);
+        positions[i] = i % (r->along * r->inner) / (r->along * r->inner / axis->extent);
     LLVMValueRef overlap = v_binary(e, TJ_PRIM_SUB, v_times(e, step, axis->extent), axis->first);
     overlap = LLVMBuildTrunc(e->builder, overlap, v_type(e, TJ_INT32, 1), "");
     return v_binary(e, TJ_PRIM_LE, v_spread(e, overlap, lanes), v_ints(e, TJ_INT32, positions, lanes));
