@@ -1,5 +1,6 @@
 /* Links objects into this process with ORC. */
 #include "jit/module.h"
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <llvm-c/ExecutionEngine.h>
@@ -64,11 +65,25 @@ static tj_status tell_perf(tj_engine *engine, const tj_object *objects, size_t c
     return TJ_OK;
 }
 
+/* ORC only links here, so it needs none of the CPU's features. Finding them would double its set-up time. */
+static LLVMOrcJITTargetMachineBuilderRef plain_machine(void)
+{
+    char *triple = LLVMGetDefaultTargetTriple();
+    LLVMTargetRef backend = NULL;
+    bool failed = LLVMGetTargetFromTriple(triple, &backend, NULL);
+    assert(!failed);
+    LLVMTargetMachineRef machine =
+        LLVMCreateTargetMachine(backend, triple, "", "", LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMDisposeMessage(triple);
+    return LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(machine);
+}
+
 tj_status tj_engine_new(const tj_object *objects, size_t count, bool symbols, tj_engine **engine,
                         tj_diag *diag)
 {
     tj_llvm_start();
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(builder, plain_machine());
     if (symbols)
         LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, linker_for_gdb, NULL);
     LLVMOrcLLJITRef jit = NULL;
