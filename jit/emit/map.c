@@ -47,8 +47,7 @@ static void emit_body(tj_emitter *e, nest *n)
      * with. */
     for (size_t i = 0; n->copies > 1 && i < e->kernel->node_count; i++) {
         const tj_node *node = e->kernel->nodes[i];
-        for (int copy = 0;
-             (node->prim == TJ_PRIM_DOT || (tj_is_real(node->type) && node->operands[0])) && copy < n->copies;
+        for (int copy = 0; (node->prim == TJ_PRIM_DOT || node->prim == TJ_PRIM_FMA) && copy < n->copies;
              copy++)
             tj_frame_value(e, &frames[copy], node);
     }
