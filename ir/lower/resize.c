@@ -69,18 +69,46 @@ static tj_node *sample(resizer *r, int axis, tj_node *offset)
     return axis == 0 ? tj_encode(x, sum, x->op->outputs[0]->type) : sum;
 }
 
+/* Whether each of an axis's elements is the nearest to a run of equally many outputs. */
+static bool only_repeats(neighbour n, int64_t outputs)
+{
+    n.which = NEAREST;
+    n.stride = 1;
+    bool repeats = outputs % n.size == 0;
+    for (int64_t i = 0, times = outputs / n.size; repeats && i < n.size; i++)
+        repeats = offset_at(&n, i * times).i == i && offset_at(&n, i * times + times - 1).i == i;
+    return repeats;
+}
+
+/* The usual upsampling, which is a view. */
+static tj_view repeated(tj_view source, const int64_t *strides, const tj_shape *input, const tj_shape *output)
+{
+    tj_view view = {source.buffer, {source.layout.offset}};
+    for (int i = 0; i < 4; i++) {
+        tj_layout_push(&view.layout, input->dims[i], strides[i]);
+        tj_layout_push(&view.layout, output->dims[i] / input->dims[i], 0);
+    }
+    return view;
+}
+
 void tj_lower_resize(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *input = op->inputs[0], *scale = op->inputs[1], *output = op->outputs[0];
     int64_t strides[4];
     tj_view source = tj_strided(l, tj_view_of(l, input), &input->shape, strides);
-    resizer r = {l, tj_begin(l, tj_count(output)), {source.buffer, {source.layout.offset}}};
+    resizer r = {l, .origin = {source.buffer, {source.layout.offset}}};
     for (int i = 0; i < 4; i++)
         tj_layout_push(&r.origin.layout, output->shape.dims[i], i == 0 || i == 3 ? strides[i] : 0);
     for (int i = 0; i < 2; i++)
         r.axes[i] = (neighbour){input->shape.dims[1 + i],   strides[1 + i],
                                 tj_entry(scale, 2 * i),     tj_entry(scale, 2 * i + 1),
                                 tj_entry(op->inputs[2], i), .real = tj_type_is_float(input->type)};
+    if (op->attrs.resize_mode == TJ_RESIZE_NEAREST && only_repeats(r.axes[0], output->shape.dims[1]) &&
+        only_repeats(r.axes[1], output->shape.dims[2])) {
+        tj_define(l, output, repeated(source, strides, &input->shape, &output->shape));
+        return;
+    }
+    r.x = tj_begin(l, tj_count(output));
     tj_node *result = sample(&r, 0, x_int(&r.x, tj_offset_type(source.buffer), 0));
     tj_define(l, output, tj_yield(&r.x, result));
 }

@@ -129,15 +129,16 @@ void tj_lower_depthwise(tj_lowering *l, const tj_op *op)
     tj_finish_sums(l, tj_yield(&f.x, sum));
 }
 
-/* A narrow float that is still stored as its bits is ranked. */
+/* A narrow float that is still stored as its bits is decoded for a sum, and ranked for a maximum. */
 static tj_node *pool_term(folding *f, int64_t tap, tj_type type)
 {
     const tj_op *op = f->x.op;
     tj_type element = op->inputs[0]->type;
-    tj_node *term = x_convert(&f->x, input_tap(f, tap), type);
-    if (tj_is_real(type) || !tj_is_ranked(element))
-        return term;
-    return tj_rank(&f->x, term, element, tj_extreme(true, element, op->attrs.nan_mode));
+    tj_node *term = input_tap(f, tap);
+    if (tj_is_real(term->type) || !tj_is_ranked(element))
+        return x_convert(&f->x, term, type);
+    return tj_is_real(type) ? tj_decode(&f->x, term, element)
+                            : tj_rank(&f->x, term, element, tj_extreme(true, element, op->attrs.nan_mode));
 }
 
 /* Folds a column at a time, so that neighbouring outputs share each column. */
@@ -198,16 +199,33 @@ static tj_node *read_divisor(tj_lowering *l, folding *f, divisor d)
     return tj_read(&f->x, tj_tabulate(l, d.part == COUNT ? TJ_FP32 : TJ_INT32, &shape, 1, divisor_at, &d));
 }
 
+/* Windows read the input as it is stored, which saves a pass over it, unless converting it again for each tap
+ * would cost more. An integer's padding is then its zero point, which is taken off the whole sum. */
+static tj_form averaged_form(const tj_op *op, const tj_window *window)
+{
+    enum { MOST_TAPS = 1 << 16, MOST_DECODINGS = 4 };
+    const tj_tensor *zero_point = op->inputs[1];
+    tj_type type = op->inputs[0]->type, stored = tj_stored_type(type);
+    int64_t taps = tj_window_taps(window);
+    if (!tj_type_is_float(type))
+        return zero_point->data && taps <= MOST_TAPS
+                   ? (tj_form){type, type, .fill.i = tj_entry(zero_point, 0)}
+                   : (tj_form){type, TJ_INT16, zero_point};
+    bool dear = stored == TJ_INT8 && taps / window->axes[0].stride / window->axes[1].stride > MOST_DECODINGS;
+    return dear ? (tj_form){type, TJ_FP32} : (tj_form){stored, stored};
+}
+
 static void average(tj_lowering *l, const tj_op *op, const tj_window *window)
 {
     const tj_tensor *output = op->outputs[0], *output_zp = op->inputs[2];
     bool real = tj_type_is_float(output->type);
     tj_check_zero_points(l, op);
-    tj_form form = {output->type, real ? TJ_FP32 : TJ_INT16, op->inputs[1]};
+    tj_form form = averaged_form(op, window);
     tj_view offset = tj_broadcast(l, output_zp, &output->shape);
     folding f = begin_folding(l, window, &form, 1);
     tj_expr *x = &f.x;
-    tj_node *sum = fold_taps(&f, TJ_PRIM_ADD, real ? TJ_FP32 : TJ_INT32), *result;
+    tj_type type = real ? TJ_FP32 : output->type == TJ_INT8 && f.reduced == 1 ? TJ_INT16 : TJ_INT32;
+    tj_node *sum = fold_taps(&f, TJ_PRIM_ADD, type), *result;
     end_folding(&f);
     if (real) {
         result = tj_encode(x, x_div(x, sum, read_divisor(l, &f, (divisor){window, COUNT})), output->type);
@@ -215,6 +233,7 @@ static void average(tj_lowering *l, const tj_op *op, const tj_window *window)
         tj_scale scale = {read_divisor(l, &f, (divisor){window, MULTIPLIER}),
                           read_divisor(l, &f, (divisor){window, SHIFT})};
         scale.offset = tj_zero_point(x, tj_read(x, offset), output_zp);
+        sum = x_sub_k(x, x_convert(x, sum, TJ_INT32), form.fill.i * f.written * f.reduced);
         result = tj_saturate(x, tj_scale32(x, sum, scale), output->type);
     }
     tj_define(l, output, tj_yield(x, result));
