@@ -1,0 +1,75 @@
+"""Fast paths that random graphs seldom reach, or whose faults random data would seldom show."""
+
+import numpy as np
+import pytest
+
+from random_graphs.compare import difference, runnable_cpus
+from tosa_kit import Graph
+
+CPUS = [None, *(cpu for cpu in runnable_cpus() if cpu in ("x86-64", "x86-64-v3"))]
+
+
+def assert_agrees(graph):
+    assert difference(graph, *({"cpu": cpu, "full_effort": True} for cpu in CPUS)) is None
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+@pytest.mark.parametrize("zero_point", [-128, 5])
+@pytest.mark.parametrize("shifts", [(27, 34), (32, 40), (41, 45), (44, 53)], ids=str)
+def test_rescale_on_both_sides_of_every_step(tosa_jit, mode, zero_point, shifts):
+    rng = np.random.default_rng(shifts)
+    multipliers = np.append(rng.integers(1 << 30, 1 << 31, 45), [1 << 30, (1 << 30) + 1, (1 << 31) - 1])
+    shift = rng.integers(*shifts, 48, endpoint=True)
+    halves = np.arange(-258, 258)[:, None, None] + 0.5
+    nudges = np.where(shift > 31, -np.sign(halves) * 2.0 ** (30 - shift), 0) * (mode == "DOUBLE_ROUND")
+    steps = np.rint((halves + nudges) * 2.0**shift / multipliers) + np.arange(-1, 2)[:, None]
+    g, room = Graph(), 2 ** min(shifts[0] - 1, 31) - 1
+    # The limits tell the compiler the range, as a convolution's weights would.
+    x = g.op("MINIMUM", g.op("MAXIMUM", g.input("int32", steps.clip(-room, room)), -room), room)
+    factors = g.const("int32", multipliers), g.const("int8", shift)
+    assert_agrees(g.output(g.op("RESCALE", x, *factors, 0, zero_point, type="int8", rounding_mode=mode)))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_quantized_addition_of_every_pair_of_bytes(tosa_jit, seed):
+    rng, g = np.random.default_rng(seed), Graph()
+    mode = {"rounding_mode": "DOUBLE_ROUND" if seed & 1 else "SINGLE_ROUND"}
+
+    def rescale(x, shift, zero_points, type):
+        multiplier = 1 << 30 if rng.random() < 0.3 else int(rng.integers(1 << 30, 1 << 31))
+        return g.op("RESCALE", x, multiplier, shift, *zero_points, type=type, **mode)
+
+    zero_points = rng.choice([-128, -3, 0, 40], 3).tolist()
+    a, b = (g.input("int8", values) for values in np.mgrid[-128:128, -128:128])
+    terms = rescale(a, 11, (zero_points[0], 0), "int32"), rescale(b, 12, (zero_points[1], 0), "int32")
+    assert_agrees(
+        g.output(rescale(g.op("SUB" if seed & 2 else "ADD", *terms), 51, (0, zero_points[2]), "int8"))
+    )
+
+
+@pytest.mark.parametrize("type", ["fp32", "int8"])
+@pytest.mark.parametrize("weights", [Graph.const, Graph.input])
+@pytest.mark.parametrize(
+    ("image", "kernel", "columns"),
+    [((5, 7, 61), 1, 97), ((6, 6, 200), 1, 130), ((9, 10, 32), 3, 96), ((23, 19, 130), 1, 3)],
+    ids=str,
+)
+def test_wide_and_narrow_layers(tosa_jit, type, weights, image, kernel, columns):
+    rng, g = np.random.default_rng(columns), Graph()
+    x, w = (rng.uniform(-128, 128, shape) for shape in ((1, *image), (columns, kernel, kernel, image[2])))
+    bias = g.const("int32" if type == "int8" else type, rng.uniform(-999, 999, columns))
+    zero_points = (-7, 3 * (weights == Graph.input)) if type == "int8" else ()
+    y = g.op("CONV2D", g.input(type, x), weights(g, type, w), bias, *zero_points, pad=[kernel // 2] * 4)
+    assert_agrees(g.output(y))
+
+
+@pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_a_transformed_convolution_keeps_a_special_value_to_its_windows(run, special, kernel):
+    g, x = Graph(), np.ones((1, 9, 9, 64))
+    x[0, 4, 5, 7] = special
+    weights = g.const("fp32", np.full((96, kernel, kernel, 64), 0.5))
+    y = run(g.output(g.op("CONV2D", g.input("fp32", x), weights, g.const("fp32", [0])))).outputs[0]
+    want = np.full(y.shape, 32.0 * kernel**2)
+    want[0, 5 - kernel : 5, 6 - kernel : 6] = special
+    np.testing.assert_allclose(y, want, rtol=1e-4)
