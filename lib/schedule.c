@@ -83,10 +83,10 @@ static double least_shared_work(const tj_plan *plan)
 static void share_out(const tj_plan *plan, tj_program *program)
 {
     double least = least_shared_work(plan);
-    tj_instruction *instruction = program->instructions;
-    for (size_t i = 0; i < plan->step_count; instruction += is_kept(&plan->steps[i++])) {
+    for (size_t i = 0, kept = 0; i < plan->step_count; kept += is_kept(&plan->steps[i++])) {
         if (!plan->steps[i].kernel)
             continue;
+        tj_instruction *instruction = &program->instructions[kept];
         double work = tj_kernel_work(plan->steps[i].kernel);
         int64_t grain =
             work < least ? instruction->tasks : (int64_t)(grain_work / work * (double)instruction->tasks) + 1;
