@@ -1,5 +1,6 @@
 """The 1.1 draft and open shapes, where Arm's generator does not reach: it makes one operator at a time."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -70,7 +71,7 @@ fixed = tosa_jit.compile({str(disk.write(flatten()))!r}, shapes={{"x": (4, 1, 2)
 assert fixed.outputs[0].shape == (4, 1)
 """
     package = Path(__file__).parents[2] / "lib/python"
-    environment = {"PYTHONPATH": str(package), "TOSA_JIT_LIBRARY": str(jit.LIBRARY)}
+    environment = os.environ | {"PYTHONPATH": str(package), "TOSA_JIT_LIBRARY": str(jit.LIBRARY)}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
