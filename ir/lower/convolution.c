@@ -3,7 +3,17 @@
 
 void tj_lower_convolution(tj_lowering *l, const tj_op *op)
 {
+    enum { FEW_FILTERS = 2 };
     const tj_shape *weights = &op->inputs[1]->shape;
+    /* A few filters over a grey image would leave a tile's lanes empty; a map fills them with pixels. */
+    if (op->code == TJ_OP_CONV2D && weights->dims[3] == 1 && weights->dims[0] <= FEW_FILTERS) {
+        int64_t taps = weights->dims[1] * weights->dims[2];
+        tj_layout by_tap = tj_layout_line(taps, 1);
+        tj_layout_push(&by_tap, weights->dims[0], taps);
+        tj_convolve_depthwise(l, tj_reorder(l, tj_view_of(l, op->inputs[1]), &by_tap),
+                              (int64_t[]){weights->dims[1], weights->dims[2], 1, weights->dims[0]});
+        return;
+    }
     tj_check_zero_points(l, op);
     tj_job job = {tj_view_of(l, op->inputs[0]), tj_view_of(l, op->inputs[1]),
                   tj_window_of(op, weights->dims + 1), 1, weights->dims[0]};

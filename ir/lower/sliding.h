@@ -52,6 +52,9 @@ void tj_correct_bytes(tj_lowering *l, tj_product *p, tj_view windows, tj_view we
 /* Adds the bias to `sums`, which are in the output's order, and defines l->op's output. */
 void tj_finish_sums(tj_lowering *l, tj_view sums);
 
+/* Lowers l->op as a DEPTHWISE_CONV2D whose `weights` have the shape `kernel`. */
+void tj_convolve_depthwise(tj_lowering *l, tj_view weights, const int64_t *kernel);
+
 /* Sums over [batches, windows, columns]. `weights` are [batches, columns, taps, channels]. The batches
  * either all read the whole input, or are its images. */
 typedef struct tj_job {

@@ -105,12 +105,11 @@ static tj_node *plain_sum(folding *f, tj_view weights, tj_type type)
     return f->reduced > 1 ? tj_reduce(x, TJ_PRIM_ADD, sum) : sum;
 }
 
-void tj_lower_depthwise(tj_lowering *l, const tj_op *op)
+void tj_convolve_depthwise(tj_lowering *l, tj_view weights, const int64_t *kernel)
 {
-    const int64_t *kernel = op->inputs[1]->shape.dims;
+    const tj_op *op = l->op;
     int64_t taps = kernel[0] * kernel[1], columns = kernel[2] * kernel[3];
     tj_check_zero_points(l, op);
-    tj_view weights = tj_view_of(l, op->inputs[1]);
     tj_layout by_column = tj_layout_line(columns, 1);
     tj_layout_push(&by_column, taps, columns);
     tj_product product = tj_choose_product(l, tj_reorder(l, weights, &by_column), taps,
@@ -127,6 +126,11 @@ void tj_lower_depthwise(tj_lowering *l, const tj_op *op)
                                                        : plain_sum(&f, weights, product.sum_type);
     end_folding(&f);
     tj_finish_sums(l, tj_yield(&f.x, sum));
+}
+
+void tj_lower_depthwise(tj_lowering *l, const tj_op *op)
+{
+    tj_convolve_depthwise(l, tj_view_of(l, op->inputs[1]), op->inputs[1]->shape.dims);
 }
 
 /* A narrow float that is still stored as its bits is decoded for a sum, and ranked for a maximum. */

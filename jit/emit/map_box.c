@@ -1,6 +1,8 @@
 /* Cuts a map's index into axes, and chooses the box that its vectors cover. */
 #include "jit/emit/box.h"
 
+enum { ALIASING_STEP = 512, CACHE_WAYS = 8 };
+
 /* What the choice depends on. */
 typedef struct survey {
     const tj_layout **layouts;
@@ -125,6 +127,10 @@ static void fill_tile(tj_box *box, int crossing, int64_t lanes)
         shorter->size < tj_min(side, 8) ? shorter->size : best_extent(shorter->size, side, side / 2);
     int64_t most = tj_min(lanes / tj_power_above(shorter->extent), 64);
     longer->extent = best_extent(longer->size, most, most / 2);
+    /* Rows far apart by a power of two share a set of the cache, and too many evict each other half written.
+     */
+    if (sides[1]->step % ALIASING_STEP == 0 && sides[0]->extent <= CACHE_WAYS)
+        sides[1]->extent = tj_min(sides[1]->extent, CACHE_WAYS);
 }
 
 /* Folding a row's lanes, and whatever is then worked out from the result, is one long chain. Where rows are
