@@ -125,6 +125,12 @@ static void fill_tile(tj_box *box, int crossing, int64_t lanes)
     int64_t side = 1 << __builtin_ctzll((uint64_t)lanes) / 2;
     shorter->extent =
         shorter->size < tj_min(side, 8) ? shorter->size : best_extent(shorter->size, side, side / 2);
+    /* A very short last axis is lengthened by the one before it, or each store would be a few bytes. */
+    tj_axis *before = sides[0] - 1;
+    if (shorter == sides[0] && before != longer && shorter->size < side / 2) {
+        before->extent = best_extent(before->size, side / tj_power_above(shorter->size), 1);
+        lanes /= before->extent;
+    }
     int64_t most = tj_min(lanes / tj_power_above(shorter->extent), 64);
     longer->extent = best_extent(longer->size, most, most / 2);
     /* Rows far apart by a power of two share a set of the cache, and too many evict each other half written.
