@@ -72,8 +72,8 @@ static LLVMOrcJITTargetMachineBuilderRef plain_machine(void)
     LLVMTargetRef backend = NULL;
     bool failed = LLVMGetTargetFromTriple(triple, &backend, NULL);
     assert(!failed);
-    LLVMTargetMachineRef machine =
-        LLVMCreateTargetMachine(backend, triple, "", "", LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMTargetMachineRef machine = LLVMCreateTargetMachine(backend, triple, "", "", LLVMCodeGenLevelNone,
+                                                           LLVMRelocPIC, LLVMCodeModelSmall);
     LLVMDisposeMessage(triple);
     return LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(machine);
 }

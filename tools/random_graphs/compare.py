@@ -105,7 +105,7 @@ class Expectation:
 def _numbers(array: Any) -> Array:
     """A bool that is neither 0 nor 1 must show."""
     with np.errstate(invalid="ignore"):
-        return (array.view(np.uint8) if array.dtype == bool else array).astype(np.float64)
+        return np.array(array.view(np.uint8) if array.dtype == bool else array, np.float64)
 
 
 def _run_after_other_data(graph: Graph, place: str = "end", **options: Any) -> Outcome:
