@@ -2,6 +2,7 @@
 #ifndef TJ_LIB_CONTEXT_H
 #define TJ_LIB_CONTEXT_H
 
+#include "lib/pace.h"
 #include "lib/pool.h"
 #include "lib/program.h"
 #include <stdatomic.h>
@@ -19,6 +20,7 @@ struct tj_context {
     tj_pages working, variables, scratch;
     tj_worker **workers;
     tj_pool *pool;
+    tj_pace pace;
 
     void **pointers; /* for the program's addresses */
     size_t *late;    /* which of them are into inputs and outputs */

@@ -35,6 +35,7 @@ typedef struct tj_instruction {
 
     tj_kernel_function *function; /* belongs to this process */
     int64_t tasks, grain;         /* grain: the fewest that are worth giving to a thread */
+    int64_t eager_grain;          /* the same where threads have proved cheap (pace.h) */
     const tj_complaint *complaints;
     size_t complaint_count;
     const tj_custom *custom;

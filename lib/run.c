@@ -70,7 +70,8 @@ static tj_status run_kernel(tj_context *context, const tj_instruction *instructi
 {
     launch l = {instruction->function, context->pointers + instruction->first_address, context->workers,
                 ++context->epoch};
-    tj_pool_for(context->pool, instruction->tasks, instruction->grain, run_tasks, &l);
+    tj_pool_for(context->pool, instruction->tasks,
+                context->pace.eager ? instruction->eager_grain : instruction->grain, run_tasks, &l);
     return instruction->complaint_count ? collect_faults(context, instruction, diag) : TJ_OK;
 }
 
@@ -137,10 +138,12 @@ tj_status tj_run(tj_context *context, const void *const *inputs, void *const *ou
     for (size_t i = 0; context->profiling && i < count; i++)
         context->slots[i].start_ms = context->slots[i].ms = 0;
     int64_t start = context->profiling ? tj_now_ns() : 0;
+    tj_pace_begin(&context->pace);
     for (size_t next = 0; next < count;) {
         if (atomic_load(&context->cancelled) && atomic_exchange(&context->cancelled, false))
             return tj_cannot_run(diag, "the run was cancelled");
         TJ_TRY(context->profiling ? timed_step(context, &next, start, diag) : step(context, &next, diag));
     }
+    tj_pace_end(&context->pace);
     return TJ_OK;
 }

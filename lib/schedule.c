@@ -6,6 +6,8 @@
 
 /* Operations worth a thread's while: about half a microsecond's. */
 static const double grain_work = 60e3;
+/* The operations of a kernel that is not worth sharing out, and of one that always is. */
+static const double small_work = 100e3, large_work = 2e6;
 
 static const char *keep(tj_arena *arena, const char *text)
 {
@@ -70,13 +72,13 @@ static bool is_kept(const tj_step *step)
  * a large one is shared out; but once the data is spread over the cores, even a small one is. */
 static double least_shared_work(const tj_plan *plan)
 {
-    const double large = 2e6, small = 100e3;
+
     double total = 0, kernels = 0;
     for (size_t i = 0; i < plan->step_count; i++) {
         total += plan->steps[i].kernel ? tj_kernel_work(plan->steps[i].kernel) : 0;
         kernels += plan->steps[i].kernel != NULL;
     }
-    return total > kernels * large / 2 ? small : large;
+    return total > kernels * large_work / 2 ? small_work : large_work;
 }
 
 /* Sets each kernel's grain. */
@@ -88,9 +90,13 @@ static void share_out(const tj_plan *plan, tj_program *program)
             continue;
         tj_instruction *instruction = &program->instructions[kept];
         double work = tj_kernel_work(plan->steps[i].kernel);
-        int64_t grain =
-            work < least ? instruction->tasks : (int64_t)(grain_work / work * (double)instruction->tasks) + 1;
-        instruction->grain = plan->options.full_effort ? 1 : grain;
+        int64_t grain = (int64_t)(grain_work / work * (double)instruction->tasks) + 1,
+                all = instruction->tasks;
+        instruction->grain = plan->options.full_effort ? 1 : work < least ? all : grain;
+        instruction->eager_grain =
+            work < small_work / 4
+                ? instruction->grain
+                : tj_min(tj_min(grain, tj_ceil_div(all, plan->options.threads)), instruction->grain);
     }
 }
 

@@ -1,0 +1,29 @@
+#include "lib/pace.h"
+#include "lib/pool.h"
+
+/* A period starts with a trial of the way in use, and then one of the other. Their first runs are not timed:
+ * they wake the workers and move the data. */
+enum { PERIOD = 512, TRIAL = 8, UNTIMED = 3 };
+
+static bool is_timed(const tj_pace *pace)
+{
+    return pace->runs < 2 * TRIAL && pace->runs % TRIAL >= UNTIMED;
+}
+
+void tj_pace_begin(tj_pace *pace)
+{
+    if (is_timed(pace))
+        pace->start = tj_now_ns();
+}
+
+void tj_pace_end(tj_pace *pace)
+{
+    if (is_timed(pace))
+        pace->spent[pace->eager] += tj_now_ns() - pace->start;
+    pace->runs = (pace->runs + 1) % PERIOD;
+    if (pace->runs == TRIAL)
+        pace->eager = !pace->eager;
+    /* A second core has to earn its keep. */
+    if (pace->runs == 2 * TRIAL)
+        *pace = (tj_pace){pace->spent[true] * 21 < pace->spent[false] * 20, pace->runs};
+}
