@@ -125,6 +125,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes)
                                        : TJ_BYTE_DOT_NONE,
         .byte_matrix = has & TJ_I8MM,
         .word_dot = vnni,
+        .splits_words = arm,
         .spare_adders = lists("znver4 znver5", target->tune, strlen(target->tune)) && (has & TJ_AVX512),
         .rounds_down = has & TJ_AVX512,
         .fma = arm || (has & TJ_AVX2),

@@ -113,14 +113,11 @@ static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, t
 }
 
 /* Linux grants each allocation that would fit alone, and later kills the process that touches them all. */
-static tj_status check_memory(const tj_plan *plan, tj_diag *diag)
+static tj_status check_memory(const size_t *space_sizes, double port_bytes, tj_diag *diag)
 {
-    double needed = 0, present = (double)tj_machine_memory();
-    for (size_t space = 0; space < TJ_COUNT(plan->space_sizes); space++)
-        needed += (double)plan->space_sizes[space];
-    for (tj_role role = TJ_INPUT; role <= TJ_OUTPUT; role++)
-        for (size_t i = 0; i < plan->port_counts[role]; i++)
-            needed += (double)tj_buffer_bytes(plan->ports[role][i].buffer);
+    double needed = port_bytes, present = (double)tj_machine_memory();
+    for (tj_space space = TJ_SPACE_WORKING; space < TJ_SPACE_INPUT; space++)
+        needed += (double)space_sizes[space];
     return needed <= present
                ? TJ_OK
                : tj_cannot_run(diag, "a run needs %.0f MB of memory, and this process can have %.0f MB",
@@ -131,7 +128,10 @@ static tj_status build_program(const tj_graph *graph, tj_build *build, tj_pool *
                                tj_diag *diag)
 {
     TJ_TRY(plan_units(graph, build, diag));
-    TJ_TRY(check_memory(&build->plan, diag));
+    for (tj_role role = TJ_INPUT; role <= TJ_OUTPUT; role++)
+        for (size_t i = 0; i < build->plan.port_counts[role]; i++)
+            program->port_bytes += (double)tj_buffer_bytes(build->plan.ports[role][i].buffer);
+    TJ_TRY(check_memory(build->plan.space_sizes, program->port_bytes, diag));
     TJ_TRY(generate(build, pool, program, diag));
     return tj_schedule(build, program, diag);
 }
@@ -147,6 +147,8 @@ static tj_status find_or_build(const tj_graph *graph, tj_build *build, tj_pool *
         status = build_program(graph, build, pool, program, diag);
         if (status == TJ_OK && !tj_source_has_changed(graph->source))
             tj_cache_store(&cache, pool, program);
+    } else {
+        status = check_memory(program->space_sizes, program->port_bytes, diag);
     }
     tj_cache_close(&cache);
     return status;

@@ -58,6 +58,7 @@ struct tj_program {
     size_t instruction_count, address_count;
 
     size_t space_sizes[TJ_SPACE_INPUT], scratch_bytes;
+    double port_bytes;                 /* of the inputs and outputs together */
     tj_offsets guards[TJ_SPACE_INPUT]; /* with options.guard_pages */
     bool guard_scratch;
     tj_pages constants;

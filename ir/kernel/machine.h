@@ -17,6 +17,7 @@ typedef struct tj_machine {
     tj_byte_dot byte_dot;
     bool byte_matrix;  /* it also multiplies 2x8 by 8x2 signed bytes in one instruction */
     bool word_dot;     /* it adds two products of int16 into a lane in one instruction, not two */
+    bool splits_words; /* it multiplies even and odd int16 separately, from two registers of weights */
     bool spare_adders; /* it adds floats on units other than those that multiply them */
     bool rounds_down;  /* an instruction can choose its own rounding */
     bool fma, half;    /* half: it converts between fp16 and fp32 */

@@ -11,6 +11,7 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
 {
     rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
     double rate = c->multiplier == TJ_BY_PAIRS ? 3 : c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2;
+    rate = c->operand == TJ_INT16 && machine->splits_words ? 1 : rate;
     /* A broadcast comes from the first cache. So do the weights if they are few; else from the second. */
     bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
     double sums = (double)(rows * vectors),
@@ -25,7 +26,8 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
 static int64_t most_rows(const tj_machine *machine, const tj_contraction *c, int64_t vectors)
 {
     int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : c->operand == TJ_INT16 && !machine->word_dot ? 2 : 1;
-    int64_t rows = (machine->registers - spare) / vectors - (c->multiplier == TJ_BY_LANES ? 1 : 2);
+    bool split = c->multiplier != TJ_BY_LANES || (c->operand == TJ_INT16 && machine->splits_words);
+    int64_t rows = (machine->registers - spare) / vectors - (split ? 2 : 1);
     return c->multiplier == TJ_BY_MATRIX ? rows / 2 * 2 : rows;
 }
 

@@ -106,9 +106,21 @@ static LLVMValueRef every_other(tj_emitter *e, LLVMValueRef a, int parity)
     return v_binary(e, TJ_PRIM_SHR, v_binary(e, TJ_PRIM_SHL, pairs, v_like(pairs, 32)), v_like(pairs, 32));
 }
 
+/* Were the operands widened by themselves, one might leave the loop, and NEON has no 64-bit multiply. */
+static LLVMValueRef neon_multiply_high(tj_emitter *e, LLVMValueRef *in, const void *context)
+{
+    (void)context;
+    LLVMTypeRef type = LLVMTypeOf(in[2]);
+    LLVMValueRef sum = v_binary(e, TJ_PRIM_ADD, v_call(e, "llvm.aarch64.neon.smull", &type, 1, in, 2), in[2]);
+    return v_binary(e, TJ_PRIM_SHR_ZERO, sum, v_like(sum, 32));
+}
+
 static LLVMValueRef multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
 {
     int lanes = v_lanes(a);
+    if (e->target->architecture == TJ_AARCH64 && lanes > 1)
+        return convert(e, v_by_register(e, (LLVMValueRef[]){a, b, c}, 3, 2, neon_multiply_high, NULL),
+                       TJ_INT64, TJ_INT32);
     if (e->target->architecture != TJ_X86_64 || lanes % 4) {
         a = convert(e, a, TJ_INT32, TJ_INT64);
         LLVMValueRef sum = v_mul_add(e, a, convert(e, b, TJ_INT32, TJ_INT64), c);
