@@ -73,14 +73,6 @@ bool tj_cache_load(const tj_cache *cache, tj_pool *pool, tj_program *program)
     return loaded;
 }
 
-static bool write_all(int file, const void *bytes, size_t size)
-{
-    for (ssize_t written, done = 0; (size_t)done < size; done += written)
-        if ((written = write(file, (const char *)bytes + done, size - (size_t)done)) <= 0)
-            return false;
-    return true;
-}
-
 /* An entry appears whole, by renaming. It is not synced: after a crash its checksums fail. */
 static void write_entry(const tj_cache *cache, const header *h, const char *image, const char *constants)
 {
@@ -90,8 +82,8 @@ static void write_entry(const tj_cache *cache, const header *h, const char *imag
     int file = openat(cache->folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return;
-    bool whole = write_all(file, h, sizeof *h) && write_all(file, image, h->image_size) &&
-                 write_all(file, constants, h->constants_size);
+    bool whole = tj_write_all(file, h, sizeof *h) && tj_write_all(file, image, h->image_size) &&
+                 tj_write_all(file, constants, h->constants_size);
     if (close(file) != 0 || !whole || renameat(cache->folder, draft, cache->folder, cache->name) != 0)
         unlinkat(cache->folder, draft, 0);
 }

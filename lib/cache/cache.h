@@ -34,6 +34,7 @@ void tj_image_read(char *image, tj_program *program);
 /* Opens the user's cache folder, making it if need be (folder.c). -1 unless only the user can write there. */
 int tj_cache_folder(void);
 bool tj_is_private(int descriptor, int64_t *size);
+bool tj_write_all(int descriptor, const void *bytes, size_t size);
 /* Counts a new file against the limit, and drops the least recently used ones if it is passed. */
 bool tj_cache_make_room(const tj_cache *cache, int64_t bytes);
 

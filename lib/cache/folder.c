@@ -93,7 +93,7 @@ static int64_t trim(const tj_cache *cache, int64_t allowed)
     if (entries)
         qsort(entries, count, sizeof *entries, newest_first);
     int64_t kept = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; entries && i < count; i++)
         if (kept + entries[i].blocks <= allowed)
             kept += entries[i].blocks;
         else
@@ -102,11 +102,22 @@ static int64_t trim(const tj_cache *cache, int64_t allowed)
     return kept;
 }
 
+bool tj_write_all(int descriptor, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(descriptor, (const char *)bytes + done, size - done);
+        if (written <= 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
 static bool add_to_tally(int tally, int64_t blocks)
 {
     static const char marks[BLOCK];
-    for (ssize_t written; blocks > 0; blocks -= written)
-        if ((written = write(tally, marks, (size_t)tj_min(blocks, sizeof marks))) <= 0)
+    for (; blocks > 0; blocks -= BLOCK)
+        if (!tj_write_all(tally, marks, (size_t)tj_min(blocks, BLOCK)))
             return false;
     return true;
 }

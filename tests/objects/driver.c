@@ -68,9 +68,11 @@ int main(int argc, char **argv)
     int threads = (int)strtol(argv[1], NULL, 10), runs = (int)strtol(argv[2], NULL, 10);
     void *memory = guarded(GRAPH_MEMORY_BYTES(threads)), *inputs[GRAPH_INPUT_COUNT + 1],
          *outputs[GRAPH_OUTPUT_COUNT + 1];
-    for (int i = 0; i < GRAPH_INPUT_COUNT; i++)
-        if (!fread(inputs[i] = guarded(graph_inputs[i].bytes), graph_inputs[i].bytes, 1, stdin))
+    for (int i = 0; i < GRAPH_INPUT_COUNT; i++) {
+        inputs[i] = guarded(graph_inputs[i].bytes);
+        if (!fread(inputs[i], graph_inputs[i].bytes, 1, stdin))
             return BROKEN;
+    }
     for (int i = 0; i < GRAPH_OUTPUT_COUNT; i++)
         outputs[i] = guarded(graph_outputs[i].bytes);
     int ready = graph_init(memory, threads), status = 0;

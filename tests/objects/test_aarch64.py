@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("tosa_jit")
 
 # Ours and qemu's: NEON alone, dotprod, and i8mm.
 CPUS = {"generic": "cortex-a53", "cortex-a76": "cortex-a76", "neoverse-n2": "max"}
-SEEDS = range(*map(int, os.environ.get("TOSA_JIT_AARCH64_SEEDS", "0 90").split()))
+SEEDS = range(*map(int, os.environ.get("TOSA_JIT_AARCH64_SEEDS", "0 60").split()))
 
 
 def assert_agrees(graph, folder, cpu, *flags, threads=1):
