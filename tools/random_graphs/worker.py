@@ -8,10 +8,12 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-SECONDS = 120
+# Either limit ends the process. The second is for deadlocks, and generous so that a busy machine is not one.
+CPU_SECONDS, SECONDS = 60, 900
 
 
 def _limited(function: Callable[..., T], *arguments: Any) -> T:
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     signal.alarm(SECONDS)
     try:
         return function(*arguments)
