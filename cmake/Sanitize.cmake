@@ -20,5 +20,4 @@ add_link_options(-fsanitize=${TJ_SANITIZE} -shared-libsan LINKER:-rpath,${runtim
 # since the usual exit code of 1 would pass for "unpredictable".
 set(TJ_PYTHON_ENVIRONMENT LD_PRELOAD=${runtime} UBSAN_OPTIONS=abort_on_error=1
     ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:allocator_may_return_null=1
-    TSAN_OPTIONS=abort_on_error=1:halt_on_error=1:die_after_fork=0
     TOSA_JIT_LIBRARY=${PROJECT_BINARY_DIR}/libtosa_jit.so)

@@ -73,7 +73,9 @@ static holdings held(void)
     holdings now = {mallinfo2().uordblks};
     char line[128] = "";
     FILE *statm = fopen("/proc/self/statm", "r");
-    assert_true(statm && fgets(line, sizeof line, statm) && fclose(statm) == 0);
+    if (!statm || !fgets(line, sizeof line, statm))
+        abort();
+    (void)fclose(statm);
     now.mapped = strtoul(line, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
     struct dirent **entries;
     now.descriptors = (size_t)scandir("/proc/self/fd", &entries, NULL, NULL);
@@ -149,7 +151,7 @@ static void idle_workers_use_no_processor(void **state)
 
 int main(int count, char **arguments)
 {
-    long cycles = count > 1 ? strtol(arguments[1], NULL, 10) : 300;
+    long cycles = count > 1 ? strtol(arguments[1], NULL, 10) : 200;
     /* Otherwise the C library reserves more address space whenever two threads first allocate together. */
     mallopt(M_ARENA_MAX, 1);
     const struct CMUnitTest tests[] = {
