@@ -183,6 +183,9 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
     int64_t lanes = !e->hot ? native
                             : tj_clamp(bytes / s.narrowest, kernel->slide_size ? native : 2 * native,
                                        (kernel->slide_size ? 2 : 4) * native);
+    /* Going down long columns, a short visit to each row would waste what the CPU prefetches of it. */
+    if (e->hot && kernel->reduce_step >= ALIASING_STEP && kernel->node_count <= 8)
+        lanes = tj_min(e->machine->registers / 4 * native, TJ_MAX_LANES);
     int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);
     if (crossing >= 0) {
         int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;
