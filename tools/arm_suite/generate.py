@@ -18,7 +18,7 @@ from unittest import mock
 
 from semver import Version
 from tosa_tools.conformance.tosa_verif_conformance_generator import in_version
-from tosa_tools.generator import tosa_test_gen, tosa_verif_build_tests
+from tosa_tools.generator import tosa_test_gen, tosa_utils, tosa_verif_build_tests
 
 from tosa_kit import files
 
@@ -70,6 +70,10 @@ def _restored(items: list[Any]) -> Iterator[None]:
 def _build_tests(arguments: list[str], seed: str) -> None:
     def some_pairs(types: list[Any], repeat: int) -> list[tuple[Any, ...]]:
         """1.1 lets products mix any two of eleven float types, which would make the small suite huge."""
+        if "negative" in arguments:
+            types = [type for type in types if not tosa_utils.dtypeIsScaled(type)]
+        if "^transpose_conv2d$" in arguments:  # the generator has no special mxint8 data for it
+            types = [type for type in types if not type.name.endswith("MXINT8")]
         pairs = list(itertools.product(types, repeat=repeat))
         return random.Random(seed).sample(pairs, MIXED_PAIRS)
 
@@ -112,17 +116,17 @@ def small(folder: Path, version: str, jobs: int, seed: int) -> None:
         runs = [
             pool.submit(_build_tests, common + arguments, f"{seed} {name}")
             for name, entry in config.items()
-            for arguments in _runs(name, _arguments(name, entry))
+            for arguments in _runs(_arguments(name, entry))
         ]
         for run in runs:
             run.result()
 
 
-def _runs(operator: str, arguments: list[str]) -> list[list[str]]:
-    if operator != "slice":
-        return [[*arguments, "--test-type", "both"]]
-    # The generator can fail on an invalid SLICE of a block-scaled type.
+def _runs(arguments: list[str]) -> list[list[str]]:
+    """The generator can fail when it gives a block-scaled tensor a wrong shape, so invalid cases have none."""
     plain = [word for word in arguments if not word.startswith("bs32")]
+    if plain == arguments:
+        return [[*arguments, "--test-type", "both"]]
     return [[*arguments, "--test-type", "positive"], [*plain, "--test-type", "negative"]]
 
 
