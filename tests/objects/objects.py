@@ -46,6 +46,7 @@ class Application:
             capture_output=True,
             check=False,
             cwd=self.path.parent,
+            env=os.environ | {"LD_PRELOAD": ""},  # with a sanitizer's runtime, qemu takes all memory
         )
         if done.returncode != VALID:
             return Outcome(
