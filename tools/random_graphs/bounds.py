@@ -162,7 +162,7 @@ def _float_operator(op: Op, x: list[Array], e: list[Array], result: Array | None
         return _contraction(op, x, e, result)
     if name.startswith("REDUCE_"):
         return _reduction(op, x[0], e[0], result)
-    most, moved = np.max([np.abs(v).max() for v in x]), max(d.max() for d in e)
+    most, moved = np.max([np.abs(v).max() for v in x]), max(d.max(initial=0) for d in e)
     if name == "AVG_POOL2D":
         terms = math.prod(op.attributes["kernel"])
         accumulator = Format(op.attributes["acc_type"])
@@ -195,7 +195,7 @@ def _bound(op: Op, output: Tensor, values: dict[Tensor, Array], bounds: dict[Ten
         return e[0].reshape(output.shape)
     if op.name == "TRANSPOSE":
         return e[0].transpose(op.attributes["perms"])
-    worst = max(d.max() for d in e)
+    worst = max(d.max(initial=0) for d in e)
     return np.asarray(np.inf if worst and result is None else worst)
 
 
