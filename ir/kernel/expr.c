@@ -41,7 +41,7 @@ static tj_node *find_or_add(tj_expr *x, const tj_node *like)
 static const tj_layout *common_domain(const tj_node *node)
 {
     const tj_layout *domain = &one_element;
-    for (int i = 0; i < tj_operand_count(node); i++) {
+    for (int i = 0; i < TJ_MAX_OPERANDS && node->operands[i]; i++) {
         const tj_layout *own = node->operands[i]->domain;
         if (!own || (own != &one_element && domain != &one_element && own != domain))
             return NULL;

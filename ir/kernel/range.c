@@ -1,6 +1,7 @@
 /* The primitives on intervals. Bounds are worked out exactly; a result that might wrap gets its whole type.
  */
 #include "ir/kernel/node.h"
+#include <assert.h>
 
 __extension__ typedef __int128 wide;
 
@@ -70,6 +71,7 @@ bool tj_never_wraps(tj_prim prim, const tj_node *a, const tj_node *b)
 
 static exact shift(tj_prim prim, tj_range a, tj_range count, int bits)
 {
+    assert(bits > 0);
     if (!tj_range_within(count, (tj_range){0, bits - 1}))
         count = (tj_range){0, bits - 1};
     if (prim == TJ_PRIM_SHL)

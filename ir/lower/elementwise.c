@@ -1,5 +1,6 @@
 /* Elementwise operators. */
 #include "ir/lower/lower.h"
+#include <assert.h>
 
 enum { MAX_INPUTS = 5, MAX_DEFERRED = 3, MAX_OPERANDS = MAX_INPUTS * MAX_INPUTS * MAX_DEFERRED };
 
@@ -32,6 +33,7 @@ static tj_node *compute(tj_lowering *l, tj_expr *x, const tj_op *op, operands *l
     tj_node *inputs[MAX_INPUTS] = {0};
     for (size_t i = 0; i < element_inputs(op); i++) {
         const tj_op *deferred = l->values[op->inputs[i]->id].deferred;
+        assert(deferred || list->next < list->count);
         inputs[i] = deferred ? compute(l, x, deferred, list) : tj_read(x, list->views[list->next++]);
     }
     tj_enter(x, op);

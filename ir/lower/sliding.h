@@ -26,7 +26,7 @@ typedef struct tj_windows {
 /* The window of an operator that has NHWC-like tensors, given its size along each axis. */
 tj_window tj_window_of(const tj_op *op, const int64_t *taps);
 int64_t tj_window_taps(const tj_window *window);
-tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *window, const tj_form *form);
+tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *given, const tj_form *form);
 
 /* How an operator's inputs and weights are multiplied. */
 typedef struct tj_product {

@@ -42,9 +42,9 @@ static void cut(tj_box *box, int64_t step)
         int64_t top = axis->step * axis->size;
         if (step <= axis->step || step >= top || top % step || step % axis->step)
             continue;
+        axis->size = step / axis->step;
         memmove(axis + 1, axis, (size_t)(box->rank++ - i) * sizeof *axis);
-        axis[0] = (tj_axis){step, top / step, 1};
-        axis[1].size = step / axis[1].step;
+        *axis = (tj_axis){step, top / step, 1};
         return;
     }
 }

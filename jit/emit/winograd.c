@@ -120,7 +120,7 @@ static void transform_inputs(tj_emitter *e, const block *b)
         TJ_FOR(e, channels, tj_ceil_div(c->depth, lanes)) {
             LLVMValueRef first = v_piece(e, channels.index, lanes, c->depth),
                          target = v_at(e, c->operand, row, first);
-            square points;
+            square points = {0};
             transform(e, b, true, v_at(e, c->operand, corner, first), lanes, points);
             for (int i = 0; i < b->side * b->side; i++)
                 v_store(e, points[i / b->side][i % b->side],
@@ -209,7 +209,7 @@ static void transform_sums(tj_emitter *e, const block *b, LLVMValueRef products)
     TJ_FOR(e, vector, c->tile_columns / lanes) {
         LLVMValueRef first = v_times(e, vector.index, lanes), results = v_at(e, type, b->results, first),
                      all = NULL;
-        square sums;
+        square sums = {0};
         transform(e, b, false, v_at(e, type, products, first), lanes, sums);
         for (int i = 0; i < b->outputs * b->outputs; i++) {
             LLVMValueRef sum = sums[i / b->outputs][i % b->outputs];
