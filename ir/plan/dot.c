@@ -77,7 +77,8 @@ void tj_print_dot(FILE *stream, const tj_graph *graph, const tj_plan *plan)
 {
     drawing d = {stream};
     (void)fputs("digraph tosa {\n  node [shape=box, style=rounded];\n", stream);
-    for (size_t i = 0; i < plan->step_count; i++) {
+    /* Earlier kernels only prepare an operator's operands, so it is drawn in its last. */
+    for (size_t i = plan->step_count; i-- > 0;) {
         const tj_kernel *kernel = plan->steps[i].kernel;
         if (!kernel)
             continue;

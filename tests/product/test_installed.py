@@ -113,3 +113,25 @@ def test_the_readme_s_first_command_works_from_any_folder(tosa_jit, tmp_path):
     if tosa_jit.parent.resolve() != ROOT / "build":
         pytest.skip("tools/run uses build/, and another build is being tested")
     assert output(ROOT / "tools/run", "run", EXAMPLE, cwd=tmp_path).startswith("edges: int8")
+
+
+def test_the_drawing_boxes_fused_operators(prefix):
+    drawing = output(prefix / "bin/tosa-jit", "dump", EXAMPLE, "--stage", "dot")
+    boxes = [part.split("\n  }")[0] for part in drawing.split("subgraph cluster_")[1:]]
+    assert any("CONV2D" in box and "RESCALE" in box for box in boxes)
+
+
+def test_a_diagnostic_shows_the_exporter_s_location(prefix, tmp_path):
+    graph = tmp_path / "graph.json"
+    graph.write_text("""{
+      version: {_major: 1, _minor: 0, _patch: 0, _draft: false},
+      regions: [{name: "main", blocks: [{
+        name: "main", inputs: ["x"], outputs: ["y"],
+        tensors: [{name: "x", shape: [2], type: "FP32"}, {name: "y", shape: [3], type: "FP32"}],
+        operators: [{op: "ABS", attribute_type: "AbsAttribute", attribute: {}, inputs: ["x"], outputs: ["y"],
+                     location: {text: "model.py:12"}}]}]}]}""")
+    done = subprocess.run(
+        [prefix / "bin/tosa-jit", "check", graph], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 2
+    assert "(ABS -> y) at model.py:12:" in done.stderr
