@@ -175,6 +175,7 @@ typedef struct tj_options {
     const char *target;      /* an LLVM triple, for code that will run elsewhere; NULL is this machine's */
     tj_level level;          /* the limits to check */
     bool keep_intermediates; /* adds every other computed tensor of the main block to the outputs */
+    bool once;               /* it will run only once or twice, so compile for the soonest result */
     bool cache;              /* keeps programs under $XDG_CACHE_HOME/tosa-jit, and looks there first */
     bool symbols;            /* names the kernels to gdb, and to perf in /tmp/perf-PID.map */
     int cache_megabytes;     /* the most that the cache may hold; 0 is 2048 */

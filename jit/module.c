@@ -6,7 +6,8 @@
 /* The IR is already vectorised and tiled. It needs only its phis, its common subexpressions found, and what
  * does not change hoisted out of loops; instruction selection does the rest. */
 static const char hot_passes[] = "function(mem2reg,early-cse,loop-mssa(licm))";
-static const char cold_passes[] = "function(mem2reg)";
+/* The quick register allocator keeps nothing across blocks, and would copy each phi through memory twice. */
+static const char cold_passes[] = "function(early-cse)";
 
 tj_status tj_llvm_status(LLVMErrorRef error, tj_diag *diag)
 {

@@ -130,8 +130,8 @@ tj_units tj_find_units(tj_plan *plan)
     }
     /* In a graph that is worth optimising at all, a small kernel compiled badly could take much of the time.
      */
+    double least = total < hot_work ? hot_work : fmin(hot_work, total / 1000);
     for (size_t i = 0; i < units.count; i++)
-        units.all[i]->hot |=
-            units.all[i]->work >= (total < hot_work ? hot_work : fmin(hot_work, total / 1000));
+        units.all[i]->hot |= units.all[i]->work >= least && !tj_is_fleeting(plan, units.all[i]->work);
     return units;
 }

@@ -57,9 +57,7 @@ static void deal_units(tj_build *build, bool hot, jobs *j)
     int64_t count = 0, threads = j->program->threads;
     for (size_t i = 0; i < build->units.count; i++)
         count += build->units.all[i]->hot == hot;
-    int64_t wanted = threads == 1 ? 1
-                     : hot        ? threads * MODULES_PER_THREAD
-                                  : tj_min(threads, tj_ceil_div(count, 4));
+    int64_t wanted = threads == 1 ? 1 : tj_min(threads * MODULES_PER_THREAD, tj_ceil_div(count, hot ? 1 : 4));
     size_t first = j->program->object_count,
            modules = (size_t)tj_min(count, tj_max(wanted, tj_ceil_div(count, MAX_UNITS_PER_MODULE)));
     for (size_t i = 0; i < modules; i++)

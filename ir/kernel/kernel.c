@@ -80,3 +80,9 @@ double tj_kernel_work(const tj_kernel *kernel)
     int64_t products = c ? tj_layout_count(&c->taps) * c->depth * c->ways / c->group : 0;
     return (double)kernel->count * (double)(products + (int64_t)(kernel->node_count + kernel->store_count));
 }
+
+bool tj_is_fleeting(const tj_plan *plan, double work)
+{
+    /* It takes a few milliseconds, as does optimising a kernel. */
+    return plan->options.once && !plan->options.full_effort && work < 0x1p28;
+}

@@ -195,5 +195,7 @@ bool tj_is_byte_table(const tj_node *node);
 
 /* Roughly how many operations on single elements a finished kernel makes. */
 double tj_kernel_work(const tj_kernel *kernel);
+/* Whether so much work is over, in a program that runs once, before better code for it could be made. */
+bool tj_is_fleeting(const tj_plan *plan, double work);
 
 #endif

@@ -4,7 +4,7 @@
 
 /* Rows that do not lie at even steps need a pointer register each. */
 enum { MAX_UNEVEN_ROWS = 8 };
-enum { MATRIX_GROUP = 8, L1_BYTES = 32 * 1024 };
+enum { FEW_REGISTERS = 16, MATRIX_GROUP = 8, L1_BYTES = 32 * 1024 };
 
 /* Two multiplies and two loads a cycle, a multiply taking four: true of every core that we target. */
 static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
@@ -138,10 +138,21 @@ static int64_t rows_in_part(const tj_lowering *l, const tj_job *job, const tj_co
     return tj_ceil_div(c->rows, by_rows ? tj_clamp(c->rows / LEAST_ROWS, 1, l->plan->options.threads) : 1);
 }
 
+/* Such a product gets the direct method and a small tile, which are the quickest to prepare. */
+static bool is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
+{
+    double sums = (double)(c->batches * c->rows * c->columns);
+    return !l->cycle &&
+           tj_is_fleeting(l->plan, sums * (double)(tj_window_taps(&job->window) * job->window.channels) /
+                                       (double)c->group);
+}
+
 /* A column's lanes must be added together at the end, so sharing it out has to save more than that costs. */
 static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c, bool ways_allowed)
 {
-    const tj_machine *machine = &l->plan->machine;
+    tj_machine own = l->plan->machine, *machine = &own;
+    if (is_fleeting(l, job, c))
+        own.registers = FEW_REGISTERS;
     tj_contraction part = *c;
     part.depth *= tj_layout_count(&c->taps);
     part.rows = c->part_rows = rows_in_part(l, job, &part);
@@ -186,7 +197,9 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
                         1};
     for (int i = 0; i < window->rank; i++)
         c.rows *= window->axes[i].outputs;
-    tj_view sums = tj_winograd_sums(l, job, &product, direct_cycles(&l->plan->machine, job, c));
+    bool plain = is_fleeting(l, job, &c);
+    tj_view sums =
+        plain ? (tj_view){0} : tj_winograd_sums(l, job, &product, direct_cycles(&l->plan->machine, job, c));
     if (sums.buffer)
         return sums;
 
@@ -209,7 +222,7 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
     c.depth = tj_round_up(run, c.group);
 
-    sums = tj_paired_sums(l, job, c, &product);
+    sums = plain ? sums : tj_paired_sums(l, job, c, &product);
     if (sums.buffer)
         return sums;
     tj_tile_and_pack(l, job, &c, job->weights, &product.weights, run);

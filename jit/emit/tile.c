@@ -10,9 +10,24 @@ tj_type tj_tile_type(const tj_contraction *c)
 }
 
 typedef struct registers {
-    int lanes, vectors;
-    tj_var sums[TJ_MAX_TILE_ROWS][TJ_MAX_TILE_VECTORS];
+    int lanes, vectors, rows;
+    LLVMValueRef sums[TJ_MAX_TILE_ROWS][TJ_MAX_TILE_VECTORS];
+    tj_var carried[TJ_MAX_TILE_ROWS][TJ_MAX_TILE_VECTORS]; /* from one turn of the loop to the next */
 } registers;
+
+static void take_sums(tj_emitter *e, registers *r)
+{
+    for (int row = 0; row < r->rows; row++)
+        for (int v = 0; v < r->vectors; v++)
+            r->sums[row][v] = tj_var_get(e, r->carried[row][v]);
+}
+
+static void carry_sums(tj_emitter *e, const registers *r)
+{
+    for (int row = 0; row < r->rows; row++)
+        for (int v = 0; v < r->vectors; v++)
+            tj_var_set(e, r->carried[row][v], r->sums[row][v]);
+}
 
 static void fetch_ahead(tj_emitter *e, LLVMValueRef address)
 {
@@ -43,7 +58,7 @@ static LLVMValueRef load_input(tj_emitter *e, const registers *r, LLVMValueRef r
 }
 
 /* One group of the depth: each row's, broadcast, times each vector of weights. */
-static void multiply_lanes(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
+static void multiply_lanes(tj_emitter *e, const tj_tile *tile, registers *r, LLVMValueRef input_offset,
                            LLVMValueRef weights)
 {
     LLVMValueRef columns[TJ_MAX_TILE_VECTORS];
@@ -51,14 +66,12 @@ static void multiply_lanes(tj_emitter *e, const tj_tile *tile, const registers *
     for (int row = 0; row < tile->row_count; row++) {
         LLVMValueRef input = load_input(e, r, tile->rows[row], input_offset);
         for (int v = 0; v < r->vectors; v++)
-            tj_var_set(
-                e, r->sums[row][v],
-                v_dot(e, e->kernel->contraction->operand, tj_var_get(e, r->sums[row][v]), input, columns[v]));
+            r->sums[row][v] = v_dot(e, e->kernel->contraction->operand, r->sums[row][v], input, columns[v]);
     }
 }
 
 /* Three taps: the first two as (x1 + w2)(x2 + w1), the last as usual. */
-static void multiply_pairs(tj_emitter *e, const tj_tile *tile, const registers *r, LLVMValueRef input_offset,
+static void multiply_pairs(tj_emitter *e, const tj_tile *tile, registers *r, LLVMValueRef input_offset,
                            LLVMValueRef weights)
 {
     LLVMValueRef columns[2][TJ_MAX_TILE_VECTORS], inputs[2];
@@ -71,7 +84,7 @@ static void multiply_pairs(tj_emitter *e, const tj_tile *tile, const registers *
         for (int v = 0; v < r->vectors; v++) {
             LLVMValueRef left = v_binary(e, TJ_PRIM_ADD, inputs[0], columns[1][v]);
             LLVMValueRef right = v_binary(e, TJ_PRIM_ADD, inputs[1], columns[0][v]);
-            tj_var_set(e, r->sums[row][v], v_mul_add(e, left, right, tj_var_get(e, r->sums[row][v])));
+            r->sums[row][v] = v_mul_add(e, left, right, r->sums[row][v]);
         }
     }
     input_offset = v_plus_k(e, input_offset, 2 * apart);
@@ -80,8 +93,8 @@ static void multiply_pairs(tj_emitter *e, const tj_tile *tile, const registers *
 
 /* With a matrix instruction. sums[row + h][v] holds 2x2 sums: of this row and the next, and of half
  * h of vector v's columns. */
-static void multiply_matrices(tj_emitter *e, const tj_tile *tile, const registers *r,
-                              LLVMValueRef input_offset, LLVMValueRef weights)
+static void multiply_matrices(tj_emitter *e, const tj_tile *tile, registers *r, LLVMValueRef input_offset,
+                              LLVMValueRef weights)
 {
     enum { BYTES = 16 };
     const tj_contraction *c = e->kernel->contraction;
@@ -95,10 +108,8 @@ static void multiply_matrices(tj_emitter *e, const tj_tile *tile, const register
                                v_at(e, TJ_INT8, tile->rows[tj_min(row + h, c->tile_rows - 1)], input_offset));
         LLVMValueRef input = v_named(v_concat(e, halves, 2), "input");
         for (int i = 0; i < 2 * r->vectors; i++) {
-            tj_var sums = r->sums[row + i % 2][i / 2];
-            LLVMValueRef in[] = {tj_var_get(e, sums), input, columns[i]};
-            tj_var_set(e, sums,
-                       v_call(e, "llvm.aarch64.neon.smmla", types, TJ_COUNT(types), in, TJ_COUNT(in)));
+            LLVMValueRef *sums = &r->sums[row + i % 2][i / 2], in[] = {*sums, input, columns[i]};
+            *sums = v_call(e, "llvm.aarch64.neon.smmla", types, TJ_COUNT(types), in, TJ_COUNT(in));
         }
     }
 }
@@ -106,27 +117,37 @@ static void multiply_matrices(tj_emitter *e, const tj_tile *tile, const register
 static LLVMValueRef row_of_pair(tj_emitter *e, const registers *r, int row, int v)
 {
     static const int64_t picks[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
-    LLVMValueRef halves[2];
-    for (int h = 0; h < 2; h++)
-        halves[h] = tj_var_get(e, r->sums[row / 2 * 2 + h][v]);
+    LLVMValueRef halves[] = {r->sums[row / 2 * 2][v], r->sums[row / 2 * 2 + 1][v]};
     return v_pick(e, v_concat(e, halves, 2), picks[row % 2], r->lanes);
 }
 
-static void (*const multipliers[])(tj_emitter *, const tj_tile *, const registers *, LLVMValueRef,
-                                   LLVMValueRef) = {
+static void (*const multipliers[])(tj_emitter *, const tj_tile *, registers *, LLVMValueRef, LLVMValueRef) = {
     [TJ_BY_LANES] = multiply_lanes, [TJ_BY_MATRIX] = multiply_matrices, [TJ_BY_PAIRS] = multiply_pairs};
 
-static void multiply_all(tj_emitter *e, const tj_tile *tile, const registers *r)
+/* A small tile does too little in a turn to hide the loop round it. Without optimisation the sums also go
+ * through memory between turns, which matters unless the whole kernel is tiny. */
+static int64_t groups_in_turn(const tj_emitter *e, const registers *r, int64_t groups)
+{
+    enum { SMALL_TILE = 16, TINY_KERNEL = 1 << 20 };
+    int64_t count = e->hot                                    ? 1 + (r->rows * r->vectors <= SMALL_TILE)
+                    : tj_kernel_work(e->kernel) > TINY_KERNEL ? 4
+                                                              : 1;
+    while (groups % count)
+        count--;
+    return count;
+}
+
+static void multiply_all(tj_emitter *e, const tj_tile *tile, registers *r)
 {
     const tj_contraction *c = e->kernel->contraction;
     int64_t groups = c->depth / c->group, taps_at_once = tile->multiplier == TJ_BY_PAIRS ? 3 : 1;
     tj_layout taps = tj_layout_part(tile->taps, taps_at_once, tj_layout_count(tile->taps) / taps_at_once);
-    /* A small tile does too little in a turn to hide the loop round it. */
-    int64_t unroll = e->hot && tile->row_count * r->vectors <= 16 && groups % 2 == 0 ? 2 : 1;
+    int64_t unroll = groups_in_turn(e, r, groups);
     TJ_FOR(e, tap, tj_layout_count(&taps)) {
         LLVMValueRef tap_offset = v_offset(e, &taps, tap.index),
                      before = v_times(e, tap.index, groups * taps_at_once);
         TJ_FOR(e, depth, groups / unroll) {
+            take_sums(e, r);
             for (int64_t i = 0; i < unroll; i++) {
                 LLVMValueRef group = v_plus_k(e, v_times(e, depth.index, unroll), i),
                              done = v_plus(e, before, group);
@@ -139,6 +160,7 @@ static void multiply_all(tj_emitter *e, const tj_tile *tile, const registers *r)
                 multipliers[tile->multiplier](e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)),
                                               weights);
             }
+            carry_sums(e, r);
         }
     }
 }
@@ -160,8 +182,7 @@ static void set_down(tj_emitter *e, const tj_tile *tile, const registers *r)
     int count = tile->row_count * r->vectors;
     for (int i = 0; i < count; i++) {
         int row = i / r->vectors, v = i % r->vectors;
-        sums[i] =
-            tile->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : tj_var_get(e, r->sums[row][v]);
+        sums[i] = tile->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : r->sums[row][v];
     }
     for (int i = 0; i < count; i += (int)c->ways) {
         LLVMValueRef joined = join_ways(e, v_concat(e, sums + i, (int)tj_min(c->ways, count - i)), c->ways);
@@ -174,10 +195,12 @@ void tj_emit_tile(tj_emitter *e, const tj_tile *tile)
     const tj_contraction *c = e->kernel->contraction;
     tj_type type = tj_tile_type(c);
     registers r = {tj_lanes(e->machine, type), (int)(c->tile_columns * c->ways) / tj_lanes(e->machine, type)};
-    for (int row = 0; row < tj_round_up(tile->row_count, tile->multiplier == TJ_BY_MATRIX ? 2 : 1); row++)
+    r.rows = (int)tj_round_up(tile->row_count, tile->multiplier == TJ_BY_MATRIX ? 2 : 1);
+    for (int row = 0; row < r.rows; row++)
         for (int v = 0; v < r.vectors; v++)
-            r.sums[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
+            r.carried[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
     multiply_all(e, tile, &r);
+    take_sums(e, &r);
     set_down(e, tile, &r);
 }
 

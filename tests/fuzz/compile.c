@@ -63,6 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     tj_options options = {.threads = 1,
                           .level = choice & 1 ? TJ_LEVEL_8K : TJ_LEVEL_NONE,
                           .full_effort = choice & 2,
+                          .once = choice & 32,
                           .no_fusion = choice & 4,
                           .keep_intermediates = choice & 8,
                           .guard_pages = true,
@@ -74,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (succeeded(tj_graph_load_memory(data, size, &graph, diag), diag) &&
         succeeded(tj_compile(graph, &options, &program, diag), diag) &&
         succeeded(tj_context_new(program, &context, diag), diag) && is_small(program, context))
-        run(program, context, fillings[(size_t)choice / 32 % TJ_COUNT(fillings)], diag);
+        run(program, context, fillings[(size_t)choice / 64 % TJ_COUNT(fillings)], diag);
     tj_context_free(context);
     tj_program_free(program);
     tj_graph_free(graph);

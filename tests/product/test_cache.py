@@ -70,7 +70,7 @@ def test_the_default_folder_is_under_home(case, tmp_path, setting):
 
 
 def test_every_option_is_in_the_key(cache):
-    flags = ["keep_intermediates", "no_fusion", "full_effort", "guard_pages", "guard_starts", "level"]
+    flags = ["once", "keep_intermediates", "no_fusion", "full_effort", "guard_pages", "guard_starts", "level"]
     baseline = "x86-64" if os.uname().machine == "x86_64" else "generic"
     variants = [{}, {"cpu": baseline}, {"threads": 2}, *({flag: 1} for flag in flags)]
     for options in variants * 2:

@@ -67,7 +67,7 @@ static tj_status measure(job *self, const settings *given, measurement *result)
     double mark = seconds_now();
     TRY(job_prepare(self, given->common.paths.at[0], given->inputs));
     result->load_ms = lap(&mark);
-    TRY(job_compile(self));
+    TRY(job_compile(self, false));
     result->compile_ms = lap(&mark);
     TRY(job_read_or_make_inputs(self, given->seed));
     lap(&mark);

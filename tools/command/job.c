@@ -109,8 +109,9 @@ tj_status job_check(job *self)
     return job_report(self, self->graph_path, tj_graph_check(self->graph, self->compile.level, self->diag));
 }
 
-tj_status job_compile(job *self)
+tj_status job_compile(job *self, bool once)
 {
+    self->compile.once = once && !self->options->optimize;
     tj_status status = tj_compile(self->graph, &self->compile, &self->program, self->diag);
     if (status == TJ_OK)
         status = tj_context_new(self->program, &self->context, self->diag);

@@ -60,7 +60,7 @@ tj_status job_set_shapes(job *self);
 /* Loads a GRAPH or a CASE and binds its inputs. */
 tj_status job_prepare(job *self, const char *path, tj_strings input_arguments);
 tj_status job_check(job *self);
-tj_status job_compile(job *self);
+tj_status job_compile(job *self, bool once);
 /* Allocates the buffers and reads the inputs; an input without a file is an error. */
 tj_status job_read_inputs(job *self);
 /* The same, except that if no input has a file they are all random, and a note says so. */

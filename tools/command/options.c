@@ -14,6 +14,7 @@ static const flag common_flags[] = {
     {"--shape", NULL, FLAG_LIST, AT(shapes), "NAME=1x8x8x3",
      "the shape of an input that the graph leaves open"},
     {"--timeout", NULL, FLAG_SECONDS, AT(timeout), "SECONDS", "give up after this long"},
+    {"--optimize", NULL, FLAG_SWITCH, AT(optimize), NULL, "make the fastest code, even to run it once"},
     {"--no-cache", NULL, FLAG_SWITCH, AT(no_cache), NULL, "neither use nor keep compiled graphs on disk"},
     {"--cache-size", NULL, FLAG_NUMBER, AT(compile.cache_megabytes), "MB",
      "the most that the cache may hold (default: 2048)"},

@@ -30,7 +30,7 @@ typedef struct common {
     tj_strings shapes;
     int level, guard;
     double timeout;
-    bool no_cache, unaligned, help;
+    bool optimize, no_cache, unaligned, help;
 } common;
 
 /* Results that differ from those expected give this exit code, as they do in diff. */

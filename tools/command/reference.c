@@ -150,7 +150,7 @@ static tj_status evaluate(job *self, const settings *given)
         return TJ_OK;
     TRY(job_bind_files(self, asked.test.folder, asked.test.ifm_name, asked.test.ifm_file));
     self->compile.keep_intermediates = given->dump_intermediates;
-    TRY(job_compile(self));
+    TRY(job_compile(self, true));
     TRY(job_read_inputs(self));
     if (!given->eval)
         return TJ_OK;

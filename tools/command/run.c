@@ -105,7 +105,7 @@ static tj_status run(job *self, const void *argument)
     const settings *given = argument;
     self->compile.keep_intermediates = given->intermediates_folder || given->compare_folder;
     TRY(job_prepare(self, given->common.paths.at[0], given->inputs));
-    TRY(job_compile(self));
+    TRY(job_compile(self, true));
     TRY(job_read_or_make_inputs(self, given->seed));
     TRY(job_run(self));
     for (size_t i = 0; i < tj_graph_count(self->graph, TJ_OUTPUT); i++)

@@ -119,7 +119,7 @@ static tj_status execute(job *self, tolerance *rule)
     *rule = tolerance_of(self->graph);
     TRY(job_check(self));
     TRY(job_bind_arguments(self, (tj_strings){0}));
-    TRY(job_compile(self));
+    TRY(job_compile(self, true));
     TRY(job_read_inputs(self));
     return job_run(self);
 }

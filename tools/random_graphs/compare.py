@@ -37,6 +37,7 @@ def choose_variants(seed: int) -> list[Variant]:
     options: dict[str, list[Any]] = {
         "cpu": [None, None, *cpus, *(cpu for cpu in cpus if cpu == "x86-64-v3")],
         "full_effort": [True, True, False],
+        "once": [False, True],
         "threads": [1, 1, 2, 3],
         "no_fusion": [False] * 15 + [True],
         "place": ["end", "end", "start", "unaligned"],

@@ -37,6 +37,7 @@ class Options(c.Structure):
         ("target", c.c_char_p),
         ("level", c.c_int),
         ("keep_intermediates", c.c_bool),
+        ("once", c.c_bool),
         ("cache", c.c_bool),
         ("defaults", c.c_char * 256),  # room for the fields that Python leaves at zero
     )

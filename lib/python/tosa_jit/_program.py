@@ -132,17 +132,19 @@ def compile(
     level: Literal["8k", "none"] = "8k",
     keep_intermediates: bool = False,
     shapes: Shapes | None = None,
+    once: bool = False,
     cache: bool = False,
 ) -> Program:
     """Checks and compiles a graph in any format, given as a path or as the file's bytes.
 
     `threads` of 0 uses every core. `cpu` is a name of LLVM's. `keep_intermediates` makes every computed
     tensor an output. `shapes` gives inputs the dimensions that the graph leaves open; without them, the
-    program is compiled for each new shape that it is called with. `cache` keeps compiled programs on disk."""
+    program is compiled for each new shape that it is called with. `once` compiles sooner and runs slower.
+    `cache` keeps compiled programs on disk."""
     if level not in _native.LEVELS:
         raise ValueError(f"level is {level!r}, expected one of {list(_native.LEVELS)}")
     options = _native.Options(
-        threads, cpu.encode() if cpu else None, None, _native.LEVELS[level], keep_intermediates, cache
+        threads, cpu.encode() if cpu else None, None, _native.LEVELS[level], keep_intermediates, once, cache
     )
     with _loaded(graph, shapes or {}) as loaded:
         if any(map(_is_open, _infos(loaded, _native.INPUT))):
