@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tosa_kit import DTYPES, FLOATS, Array, Tensor
+from tosa_kit import BLOCK_SIZE, DTYPES, Array, Graph, Op, Tensor, with_scales
 
-from .drawing import Draw
+from .drawing import UNSIGNED, Draw, is_float, plain, total_bytes
 
 UNARY = {
     "ABS": np.abs,
@@ -28,7 +28,6 @@ UNARY = {
     "SIGMOID": None,
     "SIN": np.sin,
     "TANH": np.tanh,
-    "CAST": lambda x, out: np.copyto(out, x, casting="unsafe"),
 }
 BINARY: dict[str, Any] = {
     "ADD": np.add,
@@ -53,6 +52,7 @@ BINARY: dict[str, Any] = {
 }
 REDUCTIONS: dict[str, Any] = {
     "ARGMAX": np.argmax,
+    "ARGMIN": np.argmin,
     "REDUCE_ALL": np.all,
     "REDUCE_ANY": np.any,
     "REDUCE_MAX": np.max,
@@ -89,7 +89,23 @@ def unary(d: Draw) -> None:
     if d.operator in FUNCTIONS and d.type == "fp32":
         d.onnx(d.operator.title(), [array(x)])
     elif function := UNARY[d.operator]:
-        d.numpy(function)
+        d.numpy_moves(function)
+
+
+def cast(d: Draw) -> None:
+    x = d.input(d.any_shape(), low=-127 if d.type == "int8" else None, high=127)
+    unsigned = d.type.startswith(UNSIGNED)
+    d.finish(x, **({"input_unsigned": True} if unsigned else {}))
+    source = array(x).view(f"u{array(x).itemsize}") if unsigned else array(x)
+    if not d.in_blocks:
+        d.numpy(lambda x, out: np.copyto(out, source, casting="unsafe"))
+    elif x.scales and x.type != "mxint8":
+        blocks, scales = source.reshape(-1, BLOCK_SIZE), array(x.scales).reshape(-1, 1)
+        d.numpy(
+            lambda *_, out: np.multiply(
+                blocks, scales, out.reshape(blocks.shape), dtype="f4", casting="unsafe"
+            )
+        )
 
 
 def broadcast(d: Draw, shape: list[int]) -> list[int]:
@@ -150,12 +166,10 @@ def reduction(d: Draw) -> None:
 def concat(d: Draw) -> None:
     shape = d.any_shape()
     axis = d.pick(*range(len(shape)))
-    d.finish(
-        d.input(shape),
-        d.input([-(-size // 2) if i == axis else size for i, size in enumerate(shape)]),
-        axis=axis,
-    )
-    d.numpy(lambda a, b, out: np.concatenate([a, b], axis, out=out))
+    second = [-(-size // 2) if i == axis else size for i, size in enumerate(shape)]
+    second[-1] += -second[-1] % BLOCK_SIZE * d.in_blocks
+    d.finish(d.input(shape), d.input(second), axis=axis)
+    d.numpy_moves(lambda a, b, out: np.concatenate([a, b], axis, out=out))
 
 
 def pad(d: Draw) -> None:
@@ -172,27 +186,34 @@ def pad(d: Draw) -> None:
 
 def layout(d: Draw) -> None:
     shape = d.any_shape()
-    x, view = d.input(shape), None
+    x = d.input(shape)
+    parts = [array(part) for part in with_scales([x])]
     if d.operator == "RESHAPE":
         d.finish(x, [math.prod(shape)])
-        view = array(x).ravel()
+        views = [part.ravel() for part in parts]
     elif d.operator == "REVERSE":
         axis = d.axis(shape)
         d.finish(x, axis=axis)
-        view = np.flip(array(x), axis)
+        views = [np.flip(part, axis) for part in parts]
     elif d.operator == "SLICE":
         start = [d.pick(0, size // 4) for size in shape]
+        start[-1] -= start[-1] % BLOCK_SIZE * d.in_blocks
         d.finish(x, start, [size - first for size, first in zip(shape, start, strict=True)])
-        view = array(x)[tuple(slice(first, None) for first in start)]
-        d.bytes_read = view.nbytes
+        views = [
+            part[tuple(slice(-size, None) for size in out.shape)]
+            for part, out in zip(parts, d.results, strict=True)
+        ]
+        d.bytes_read = total_bytes(d.graph.outputs)
         d.notes.append(f"from {start}")
     else:
-        perms = list(range(len(shape)))
-        while perms == sorted(perms):
+        perms = list(range(len(shape) - d.in_blocks))  # blocks stay along the last axis
+        while len(perms) > 1 and perms == sorted(perms):
             d.random.shuffle(perms)
+        perms += range(len(perms), len(shape))
         d.finish(x, perms=perms)
-        view = array(x).transpose(perms)
-    d.numpy(lambda x, out: np.copyto(out, view))
+        views = [part.transpose(perms) for part in parts]
+    by_shape = {view.shape: view for view in views}
+    d.numpy_moves(lambda x, out: np.copyto(out, by_shape[out.shape]))
 
 
 def tile(d: Draw) -> None:
@@ -201,7 +222,7 @@ def tile(d: Draw) -> None:
     multiples = [d.pick(2, 3) if i == axis else 1 for i in range(len(shape))]
     d.finish(d.input(shape), multiples)
     d.notes.append(f"times {multiples}")
-    d.numpy(lambda x, out: np.tile(x, multiples))
+    d.numpy_moves(lambda x, out: np.tile(x, multiples))
 
 
 def indexed(d: Draw) -> None:
@@ -210,14 +231,18 @@ def indexed(d: Draw) -> None:
         [(1, 262147, 65537, 1), (3, 40001, 30011, 3)],
     )
     n, k, w, c = d.sized((2, 9, 5, 6), large, awkward)
-    values, indices = (
-        d.input([n, k, c]),
-        d.graph.input("int32", [d.random.permutation(k)[:w] for _ in range(n)]),
-    )
-    if d.operator == "GATHER":
-        d.finish(values, indices)
-        d.bytes_read = array(values).nbytes // k * w + array(indices).nbytes
-        d.numpy(lambda x, at, out: [x[i].take(at[i], 0, out[i], "wrap") for i in range(n)])
+    values = d.input(d.whole_blocks([n, k, c]))
+    rows = d.pick(1, 2, 4) if d.operator == "ROW_GATHER" else 1
+    w = max(w * values.shape[1] // k // rows, 1)
+    firsts = np.array([d.random.permutation(values.shape[1] - rows + 1)[:w] for _ in range(n)])
+    indices = d.given(d.types.get("index_t", "int32"), firsts)
+    if d.operator != "SCATTER":
+        count = [d.graph.const("int32", [rows])] if d.operator == "ROW_GATHER" else []
+        d.finish(values, indices, *count, shape=[n, w * rows, values.shape[2]])
+        d.notes += [f"row_count={rows}"] * len(count)
+        d.bytes_read = total_bytes([indices, *d.graph.outputs])
+        at = (array(indices)[..., None] + np.arange(rows, dtype=np.int32)).reshape(n, -1)
+        d.numpy_moves(lambda x, _, out: [x[i].take(at[i], 0, out[i], "wrap") for i in range(n)])
         return
 
     def scatter(x: Array, at: Array, updates: Array, out: Array) -> None:
@@ -230,8 +255,8 @@ def indexed(d: Draw) -> None:
 
 def resize(d: Draw) -> None:
     large, awkward = [(1, 48, 48, 64), (2, 32, 32, 96)], [(1, 301, 211, 1), (1, 149, 151, 3), (3, 37, 41, 13)]
-    x, factor = d.input(d.sized((1, 4, 5, 6), large, awkward)), d.pick(2, 3)
-    linear = d.pick(True, False) if d.type in FLOATS else d.type != d.result_type
+    x, factor = d.input(d.whole_blocks(d.sized((1, 4, 5, 6), large, awkward))), d.pick(2, 3)
+    linear = d.pick(True, False) if is_float(d.type) and not d.in_blocks else d.type != d.result_type
     scale, offset = [2 * factor, 2] * 2, [1 - factor] * 2
     d.finish(x, scale, offset, [factor - 1] * 2, mode="BILINEAR" if linear else "NEAREST")
     d.notes.append(f"times {factor}")
@@ -273,11 +298,17 @@ def pool(d: Draw) -> None:
     ]
     shape, kernel, stride = d.sized(((1, 6, 7, 5), 2, 1), large, awkward)
     x, attributes = d.input(shape), window(shape[1:3], kernel, stride)
-    d.finish(
-        x, kernel=[kernel] * 2, **attributes, **({"acc_type": d.types["acc_t"]} if "acc_t" in d.types else {})
-    )
-    if d.type == "fp32" or (d.type, d.operator) == ("int8", "MAX_POOL2D"):
-        code = "MaxPool" if d.operator == "MAX_POOL2D" else "AveragePool"
+    averages = d.operator.startswith("AVG")
+    accumulator: dict[str, Any] = {"acc_type": d.types["acc_t"]} if averages else {}
+    if d.operator.endswith("ADAPTIVE"):
+        operands = [[kernel] * 2, attributes["stride"], attributes["pad"]]
+        result = [shape[0], *(-(-size // stride) for size in shape[1:3]), shape[3]]
+        d.finish(x, *[0, 0] * averages, *operands, shape=result, **accumulator)
+        d.notes.append(f"kernel={kernel} stride={stride}")
+    else:
+        d.finish(x, kernel=[kernel] * 2, **attributes, **accumulator)
+    if d.type == "fp32" or (d.type == "int8" and not averages):
+        code = "AveragePool" if averages else "MaxPool"
         pads = onnx_pads(attributes["pad"])
         d.onnx(code, [channels_first(x)], kernel_shape=[kernel] * 2, strides=attributes["stride"], pads=pads)
 
@@ -287,8 +318,7 @@ def weights(d: Draw, type: str, shape: list[int]) -> Tensor:
     if d.size == "awkward" and d.pick(True, False):
         d.notes.append("run-time")
         return d.input(shape, type)
-    d.notes.append("x".join(map(str, shape)))
-    return d.graph.const(type, d.values(type, shape))
+    return d.given(type, d.values(plain(type), shape), constant=True)
 
 
 def peer_operands(d: Draw, x: Array, w: Array) -> list[Array]:
@@ -300,11 +330,14 @@ def matmul(d: Draw) -> None:
     large = [(1, 256, 512, 384), (12, 128, 64, 128), (1, 1, 2048, 1024)]
     awkward = [(1, 131, 517, 259), (1, 65537, 7, 5), (1, 3, 65537, 2), (1031, 9, 11, 13), (1, 1021, 509, 1)]
     n, h, c, w = d.sized((2, 5, 7, 6), large, awkward)
-    a, b = d.input([n, h, c]), weights(d, d.type, [n, c, w])
+    a, second = d.input(d.whole_blocks([n, h, c])), d.types.get("weight_t", d.type)
+    n, h, c = a.shape
+    b = weights(d, second, [n, c, w] if d.operator == "MATMUL" else [n, w, c])
     d.finish(a, b)
     d.macs = n * h * c * w
-    if d.type in ("fp32", "int8"):
-        operands = peer_operands(d, array(a), array(b)[0] if n == 1 else array(b))
+    if second == d.type in ("fp32", "int8"):
+        matrices = array(b) if d.operator == "MATMUL" else array(b).swapaxes(1, 2)
+        operands = peer_operands(d, array(a), matrices[0] if n == 1 else matrices)
         d.onnx("MatMul" if d.type == "fp32" else "MatMulInteger", operands, len(d.graph.inputs))
 
 
@@ -339,6 +372,7 @@ LAYERS: dict[str, Any] = {
 
 def convolution(d: Draw) -> None:
     shape, channels, kernel, stride, dilation = d.sized(*LAYERS[d.operator])
+    shape = d.whole_blocks(shape)
     depthwise, transposed = d.operator == "DEPTHWISE_CONV2D", d.operator == "TRANSPOSE_CONV2D"
     x, taps = d.input(shape), [kernel] * (len(shape) - 2)
     w = weights(
@@ -353,7 +387,7 @@ def convolution(d: Draw) -> None:
     result = d.finish(x, w, bias, -3 if d.type == "int8" else 0, acc_type=d.types["acc_t"], **attributes)
     d.macs = math.prod((x if transposed else result).shape[:-1]) * math.prod(w.shape)
 
-    if transposed and d.type == "fp32":
+    if transposed and d.types["weight_t"] == d.type == "fp32":
         filters = np.moveaxis(array(w), -1, 0)
         d.onnx(
             "ConvTranspose", [channels_first(x), filters], len(d.graph.inputs), strides=attributes["stride"]
@@ -371,14 +405,48 @@ def convolution(d: Draw) -> None:
         )
 
 
+def in_two_tensors(drawer: Callable[[Draw], None], operator: str) -> Callable[[Draw], None]:
+    """For the draft's operators that take values and scales apart: `operator` is drawn, and then respelt."""
+
+    def draw(d: Draw) -> None:
+        name, graph = d.operator, d.graph
+        d.operator = operator
+        drawer(d)
+        op = next(op for op in graph.ops if op.name == operator)
+        op.name = d.operator = name
+        if operator in ("CONV2D", "MATMUL_T"):
+            geometry = [op.attributes[key] for key in ("pad", "stride", "dilation") if key in op.attributes]
+            ahead = Graph(graph.tensors)
+            op.inputs[-2:] = [ahead.const("shape", values) for values in geometry]
+            graph.ops[:0] = ahead.ops
+        for scales in (tensor.scales for tensor in list(graph.tensors) if tensor.scales):
+            graph.tensors.append(scales)
+            if scales.values is not None and scales not in with_scales(graph.inputs):
+                graph.ops.insert(0, Op("CONST", [], [scales], {}))
+        for tensors in (op.inputs, op.outputs, graph.inputs, graph.outputs):
+            tensors[:] = with_scales(tensors)
+        for tensor in graph.tensors:
+            tensor.scales = None
+        op.attributes = {"block_size": BLOCK_SIZE}
+
+    return draw
+
+
 DRAWERS: dict[str, Callable[[Draw], None]] = {
     **dict.fromkeys(UNARY, unary),
     **dict.fromkeys(BINARY, binary),
     **dict.fromkeys(REDUCTIONS, reduction),
     **dict.fromkeys(LAYERS, convolution),
     **dict.fromkeys(("RESHAPE", "REVERSE", "SLICE", "TRANSPOSE"), layout),
-    **dict.fromkeys(("GATHER", "SCATTER"), indexed),
+    **dict.fromkeys(("GATHER", "SCATTER", "ROW_GATHER"), indexed),
     **dict.fromkeys(("FFT2D", "RFFT2D"), fft),
-    **dict.fromkeys(("AVG_POOL2D", "MAX_POOL2D"), pool),
-    **{f.__name__.upper(): f for f in (select, clamp, table, rescale, concat, pad, tile, resize, matmul)},
+    **dict.fromkeys(("AVG_POOL2D", "MAX_POOL2D", "AVG_POOL2D_ADAPTIVE", "MAX_POOL2D_ADAPTIVE"), pool),
+    **dict.fromkeys(("MATMUL", "MATMUL_T"), matmul),
+    **{f.__name__.upper(): f for f in (select, clamp, table, rescale, concat, pad, tile, resize, cast)},
+    "CAST_FROM_BLOCK_SCALED": in_two_tensors(cast, "CAST"),
+    "CAST_TO_BLOCK_SCALED": in_two_tensors(cast, "CAST"),
+    "CONV2D_BLOCK_SCALED": in_two_tensors(convolution, "CONV2D"),
+    "MATMUL_T_BLOCK_SCALED": in_two_tensors(matmul, "MATMUL_T"),
+    "RESHAPE_BLOCK_SCALED": in_two_tensors(layout, "RESHAPE"),
+    "ROW_GATHER_BLOCK_SCALED": in_two_tensors(indexed, "ROW_GATHER"),
 }

@@ -1,6 +1,7 @@
 """The operator sweep: every operator and type at a small, a large and an awkward shape, on one thread."""
 
 import functools
+import itertools
 import json
 import re
 import resource
@@ -16,23 +17,25 @@ from typing import Any
 
 import numpy as np
 
-from tosa_kit import FLOATS, VALID, Array, command, jit
+from tosa_kit import VALID, Array, Graph, command, jit, with_scales
 
-from . import machine
-from .drawing import Draw
+from . import machine, type_rows
+from .drawing import Draw, is_float, paged
 from .operators import ARITHMETIC_BOUND, DRAWERS
 from .tables import figure, table
-from .workspace import StepFailed, Workspace, progress
+from .workspace import StepFailed, Workspace, progress, run
 
 # Of the greatest magnitude. This only guards the timings: the tests hold floats to the specification.
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.1, "bf16": 0.1, "fp8e4m3": 0.13, "fp8e5m2": 0.26}
-TYPE_FIELDS = ("in_t", "in_out_t", "weight_t", "out_t", "acc_t")
+TYPE_FIELDS = ("in_t", "in_out_t", "weight_t", "out_t", "acc_t", "index_t")
+TURNS, TURN_SECONDS = 3, 0.004
 
 
 @dataclass
 class Row:
     """Times are in microseconds."""
 
+    version: str
     operator: str
     types: str
     size: str
@@ -62,54 +65,72 @@ class Row:
             f"{self.of_limit:.0%}" if self.of_limit else "-",
             figure(self.over_peer, "x"),
         ]
-        return [self.operator, self.types, self.size, self.shape, *measures, figure(self.reference)]
+        names = [self.version, self.operator, self.types, self.size, self.shape]
+        return [*names, *measures, figure(self.reference)]
 
 
-def best_time(run: Callable[[], Any], seconds: float = 0.01) -> float:
+def best_time(call: Callable[[], Any]) -> float:
     """Microseconds of the fastest run, which other work on the machine disturbs least."""
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < seconds and len(times) < 200):
+    while len(times) < 2 or (sum(times) < TURN_SECONDS and len(times) < 100):
         start = time.perf_counter()
-        run()
+        call()
         times.append(time.perf_counter() - start)
     return min(times) * 1e6
 
 
-@functools.cache
-def copy_rate(log2_bytes: int) -> float:
-    """Bytes read and written in a microsecond by a copy that moves about this much, and so uses the same caches."""
-    source, target = np.ones((2, 1 << log2_bytes - 1), np.uint8)
-    return (1 << log2_bytes) / best_time(lambda: np.copyto(target, source), 0.05)
+def in_turns(*calls: Callable[[], Any] | None) -> list[float]:
+    """The best time of each, or 0. Taking turns shares out the machine's slow moments."""
+    turns = [[best_time(call) if call else 0 for call in calls] for _ in range(TURNS)]
+    return [min(times) for times in zip(*turns, strict=True)]
 
 
-def limit(draw: Draw, ceilings: machine.Ceilings) -> float | None:
+def copying(draw: Draw) -> Callable[[], Any] | None:
+    """A copy that reads and writes as many bytes in all as the row does, unless the row has no such limit."""
     if draw.operator in ARITHMETIC_BOUND or draw.size == "small":
         return None
-    multiplying = draw.macs / (ceilings.gmacs(draw.type.replace("int", "i")) * 1e3)
-    return max(multiplying, draw.bytes_moved / copy_rate(draw.bytes_moved.bit_length()))
+    source, target = (paged("int8", [draw.bytes_moved // 2]) for _ in range(2))
+    return functools.partial(np.copyto, target, source)
 
 
 def type_names(types: dict[str, str]) -> str:
     return " ".join(types[field] for field in TYPE_FIELDS if field in types)
 
 
+def chosen(options: Namespace, label: str) -> bool:
+    return any(fnmatch(label, f"{pattern} *") for pattern in options.operators)
+
+
 def draws(work: Workspace, options: Namespace) -> Iterator[Draw]:
     """Each row has its own generator, so that it is drawn alike whichever others are chosen."""
-    operators = json.loads((work.shared / "tosa/op-types.json").read_text())["operators"]
-    for name, drawer in DRAWERS.items():
-        for row in operators[name]["rows"]:
-            types = {
-                key: re.sub(r"^i", "int", str(value).removesuffix("_t"))
-                for key, value in row["types"].items()
-            }
-            for size in options.sizes:
-                label = f"{name} {type_names(types)} {size}"
-                if any(fnmatch(label, f"{pattern} *") for pattern in options.operators):
-                    draw = Draw(
-                        name, types, size, np.random.default_rng([options.seed, zlib.crc32(label.encode())])
-                    )
-                    drawer(draw)
-                    yield draw
+    released = type_rows.released(work.shared)
+    rows = [(False, name, types) for name in DRAWERS for types in released.get(name, [])]
+    for draft, name, types in rows + [(True, *row) for row in type_rows.drafted(released)]:
+        for size in options.sizes:
+            if chosen(options, label := f"{name} {type_names(types)} {size}"):
+                random = np.random.default_rng([options.seed, zlib.crc32(label.encode())])
+                draw = Draw(name, types, size, random, Graph(draft=draft))
+                DRAWERS[name](draw)
+                yield draw
+
+
+def first_graphs(work: Workspace, options: Namespace) -> Iterator[Draw]:
+    """The valid cases in shared/first-graphs, as their files have them. They count as large."""
+    for path in sorted(work.shared.glob("first-graphs/*/desc.json")):
+        case, folder = json.loads(path.read_text()), path.parent
+        if case["expected_failure"]:
+            continue
+        file = folder / case["tosa_file"]
+        report = json.loads(run(work.tosa_jit, "check", "--json", file))
+        (x,), (y,) = report["inputs"], report["outputs"]
+        name, types = re.split(r"_\d+x", folder.name)[0].upper(), {"in_t": x["type"], "out_t": y["type"]}
+        if "large" in options.sizes and chosen(options, f"{name} {type_names(types)} large"):
+            draw = Draw(name, types, "large", np.random.default_rng(), file=file.read_bytes())
+            draw.given(x["type"], np.load(folder / case["ifm_file"][0]))
+            draw.notes.append("first-graphs")
+            draw.graph.output(draw.graph.tensor(y["type"].removeprefix("u"), y["shape"]))
+            draw.expected = [np.load(folder / case["expected_result_file"][0]).astype(draw.results[0].dtype)]
+            yield draw
 
 
 def time_reference(draw: Draw, ours: list[Array]) -> float:
@@ -125,10 +146,10 @@ def time_reference(draw: Draw, ours: list[Array]) -> float:
 
 
 def compare(draw: Draw, ours: list[Array], expected: list[Array]) -> None:
-    for tensor, got, want in zip(draw.graph.outputs, ours, expected, strict=True):
-        if tensor.type in FLOATS:
+    for tensor, got, want in zip(with_scales(draw.graph.outputs), ours, expected, strict=True):
+        if is_float(tensor.type):
             got, want = got.astype("f8"), want.astype("f8")
-            tolerance = TOLERANCES[tensor.type] * np.abs(want[np.isfinite(want)]).max(initial=0)
+            tolerance = TOLERANCES.get(tensor.type, 0) * np.abs(want[np.isfinite(want)]).max(initial=0)
             same = np.allclose(got, want, rtol=0, atol=tolerance, equal_nan=True)
         else:
             same = np.array_equal(got, want)
@@ -137,28 +158,30 @@ def compare(draw: Draw, ours: list[Array], expected: list[Array]) -> None:
 
 
 def measure(draw: Draw, ceilings: machine.Ceilings, reference: bool) -> Row:
-    with jit.compiled(draw.graph, threads=1) as context:
+    with jit.compiled(draw.graph, file=draw.file, threads=1) as context:
         outcome = context.run()
         if outcome.status != VALID:
             raise StepFailed(outcome.message)
         if draw.expected:
             compare(draw, outcome.outputs, draw.expected)
         model = time_reference(draw, outcome.outputs) if reference and not draw.expected else None
-        ours = best_time(context.bound())
-    with np.errstate(all="ignore"):
-        peer = best_time(draw.peer) if draw.peer else None
-    shape = " ".join(draw.notes)
+        with np.errstate(all="ignore"):
+            call = context.bound(draw.graph.input_values(), draw.results)
+            ours, peer, copy = in_turns(call, draw.peer, copying(draw))
+    multiplying = draw.macs / (ceilings.gmacs(draw.type.replace("int", "i")) * 1e3)
+    names = ("1.1" if draw.graph.draft else "1.0", draw.operator, type_names(draw.types), draw.size)
     return Row(
-        draw.operator, type_names(draw.types), draw.size, shape, ours, limit(draw, ceilings), peer, model
+        *names, " ".join(draw.notes), ours, max(copy, multiplying) if copy else None, peer or None, model
     )
 
 
-def summary(rows: list[Row], size: str) -> list[str]:
+def summary(rows: list[Row], version: str, size: str) -> list[str]:
     def share(passes: list[bool]) -> str:
         return f"{sum(passes)} of {len(passes)}" if passes else "-"
 
-    rows = [row for row in rows if row.size == size]
+    rows = [row for row in rows if (row.version, row.size) == (version, size)]
     return [
+        version,
         size,
         share([row.of_limit >= 0.5 for row in rows if row.of_limit]),
         share([row.over_peer >= 1 for row in rows if row.over_peer]),
@@ -169,15 +192,22 @@ def summary(rows: list[Row], size: str) -> list[str]:
 def benchmark(work: Workspace, options: Namespace) -> int:
     jit.LIBRARY = work.tosa_jit.with_name(jit.LIBRARY.name)
     ceilings, rows, failures = machine.measure_ceilings(work), [], []
-    for draw in draws(work, options):
+    for draw in itertools.chain(draws(work, options), first_graphs(work, options)):
         try:
             rows.append(measure(draw, ceilings, "reference" in options.runtimes))
         except StepFailed as failure:
             failures.append(f"- {draw.operator} {type_names(draw.types)} {' '.join(draw.notes)}: {failure}\n")
             progress(failures[-1].strip())
     rows.sort(key=lambda row: (row.size == "small", row.score))
-    totals = ["shapes", "at half the limit", "as fast as the peer", "bound by arithmetic, at 1.5x the peer"]
+    totals = [
+        "TOSA",
+        "shapes",
+        "at half the limit",
+        "as fast as the peer",
+        "bound by arithmetic, at 1.5x the peer",
+    ]
     header = [
+        "TOSA",
         "operator",
         "types",
         "size",
@@ -189,9 +219,11 @@ def benchmark(work: Workspace, options: Namespace) -> int:
     ]
     parts = [
         f"{machine.describe()}. One core's ceiling is {ceilings}. Seed {options.seed}.\n",
-        table(totals, [summary(rows, size) for size in options.sizes]),
+        table(
+            totals, [summary(rows, v, size) for v in ("1.0", "1.1") for size in options.sizes], text_columns=2
+        ),
         *(["Failed:\n\n" + "".join(failures)] if failures else []),
-        table(header, [row.cells() for row in rows], text_columns=4),
+        table(header, [row.cells() for row in rows], text_columns=5),
     ]
     print("\n".join(parts))
     (options.output / "sweep.md").write_text("\n".join(parts))

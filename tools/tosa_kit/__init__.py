@@ -1,9 +1,10 @@
 """Builds TOSA graphs, and runs them on tosa-jit and on Arm's reference model. For tests and benchmarks."""
 
-from tosa_kit.graph import DTYPES, FLOATS, Array, Graph, Op, Tensor
+from tosa_kit.graph import BLOCK_SIZE, DTYPES, FLOATS, Array, Graph, Op, Tensor, with_scales
 from tosa_kit.outcome import CANNOT_RUN, ERROR, UNPREDICTABLE, VALID, Outcome
 
 __all__ = [
+    "BLOCK_SIZE",
     "CANNOT_RUN",
     "DTYPES",
     "ERROR",
@@ -15,4 +16,5 @@ __all__ = [
     "Op",
     "Outcome",
     "Tensor",
+    "with_scales",
 ]

@@ -5,10 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from tosa_kit import files
-from tosa_kit.graph import DTYPES, Graph
+from tosa_kit.graph import Graph, with_scales
 from tosa_kit.outcome import VALID, Outcome
 
 
@@ -34,8 +32,9 @@ def run(program: Path, graph: Graph, folder: Path, *flags: str, form: str = "tos
     if done.returncode != VALID:
         return Outcome(done.returncode, message=done.stderr)
     outputs = [
-        np.load(folder / f"result-{i}.npy").view(DTYPES[t.type]).reshape(t.shape)
-        for i, t in enumerate(graph.outputs)
+        files.load_npy(folder / f"result-{i}{'' if part is tensor else '_scale'}.npy", part)
+        for i, tensor in enumerate(graph.outputs)
+        for part in with_scales([tensor])
     ]
     return Outcome(VALID, outputs, done.stderr)
 

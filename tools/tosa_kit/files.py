@@ -10,10 +10,12 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
-from tosa_kit.graph import DTYPES, Array, Graph, Op, Tensor, as_array
+from tosa_kit.graph import BLOCK_SIZE, DTYPES, Array, Graph, Op, Tensor, as_array, with_scales
 
 Tree = dict[str, Any]
 SCALARS = {"bool": "Bool", "int32": "Int32", "uint32": "Uint32", "ulong": "Uint64", "uint64": "Uint64"}
+FP4_AND_FP6 = {"fp4e2m1": 4, "fp6e2m3": 6, "fp6e3m2": 6}
+PACKED_BITS = {"int4": 4, **FP4_AND_FP6}
 
 
 def tosa_tools_file(name: str) -> Path:
@@ -35,6 +37,9 @@ def _schema() -> tuple[dict[str, list[str]], dict[str, list[tuple[str, str]]]]:
             tables[name] = fields
         else:
             enums[name] = ["NONE"] * (kind == "union") + re.findall(r"[A-Za-z]\w*", body)
+    for name in ("BlockSize", "BlockShape"):  # whose members are not numbered in turn
+        del enums[name]
+        tables = {key: [(f, t.replace(name, "uint32")) for f, t in fields] for key, fields in tables.items()}
     tables["TosaOperator"].insert(1, ("attribute_type", "Attribute"))
     return enums, tables
 
@@ -43,9 +48,9 @@ def packed(type: str, values: Array) -> bytes:
     """A constant's bytes."""
     if type == "int48":
         return values.reshape(-1, 1).view(np.uint8)[:, :6].tobytes()
-    if type == "int4":
-        nibbles = np.append(values, np.zeros(values.size % 2, np.int8)).view(np.uint8) & 15
-        return bytes((nibbles[0::2] | nibbles[1::2] << 4).tobytes())
+    if type in PACKED_BITS:
+        bits = np.unpackbits(values.reshape(-1, 1).view(np.uint8), 1, PACKED_BITS[type], "little")
+        return np.packbits(bits, bitorder="little").tobytes()
     return values.tobytes()
 
 
@@ -61,6 +66,10 @@ def _tensor_tree(tensor: Tensor, is_input: bool) -> Tree:
         tree["offset"], tree["size"] = tensor.stored_at
     elif tensor.values is not None and not is_input:
         tree["data"] = packed(tensor.type, tensor.values)
+    if tensor.scales:
+        tree |= {"scale_type": tensor.scales.type.upper(), "block_shape": BLOCK_SIZE}
+        if tensor.scales.values is not None and not is_input:
+            tree["scale_data"] = tensor.scales.values.tobytes()
     if tensor.variable:
         tree |= {"variable": True, "variable_name": tensor.name}
     return tree
@@ -99,7 +108,9 @@ def _add_region(graph: Graph, name: str, regions: list[Tree]) -> str:
 def _tree(graph: Graph) -> Tree:
     regions: list[Tree] = []
     _add_region(graph, "main", regions)
-    return {"version": {"_major": 1, "_minor": 0, "_patch": 2, "_draft": False}, "regions": regions}
+    minor, patch = (1, 0) if graph.draft else (0, 2)
+    version = {"_major": 1, "_minor": minor, "_patch": patch, "_draft": graph.draft}
+    return {"version": version, "regions": regions}
 
 
 def _build(builder: Any, type: str, value: Any) -> int:
@@ -151,17 +162,28 @@ def json_text(graph: Graph) -> str:
     return json.dumps(_tree(graph), default=list)
 
 
-def save_npy(path: Path, array: Array) -> None:
-    """In the reference model's spelling, where fp8e5m2 is uint8."""
-    np.save(path, array.view(np.uint8) if array.dtype == DTYPES["fp8e5m2"] else array)
+def save_npy(path: Path, array: Array, type: str = "") -> None:
+    """In the reference model's spelling, where fp8e5m2 and mxint8 are uint8, and fp4 and fp6 are packed in it."""
+    if type in FP4_AND_FP6:
+        array = np.frombuffer(packed(type, array), np.uint8).reshape(*array.shape[:-1], -1)
+    np.save(path, array.view(np.uint8) if array.dtype == DTYPES["fp8e5m2"] or type == "mxint8" else array)
+
+
+def load_npy(path: Path, tensor: Tensor) -> Array:
+    array: Array = np.load(path)
+    if tensor.type in FP4_AND_FP6:
+        bits = np.unpackbits(array.view(np.uint8), bitorder="little").reshape(-1, PACKED_BITS[tensor.type])
+        array = np.packbits(bits, 1, "little")
+    array = array.view(DTYPES[tensor.type])
+    return array.reshape(tensor.shape)
 
 
 def write_case(graph: Graph, folder: Path, form: str = "tosa") -> Path:
     """Writes test.tosa or test.json, the inputs, and desc.json, whose path it returns."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"test.{form}").write_bytes(flatbuffer(graph) if form == "tosa" else json_text(graph).encode())
-    for tensor, values in zip(graph.inputs, graph.input_values(), strict=True):
-        save_npy(folder / f"{tensor.name}.npy", values)
+    for tensor, values in zip(with_scales(graph.inputs), graph.input_values(), strict=True):
+        save_npy(folder / f"{tensor.name}.npy", values, tensor.type)
     desc = {
         "tosa_file": f"test.{form}",
         "ifm_name": [t.name for t in graph.inputs],

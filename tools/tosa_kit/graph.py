@@ -1,4 +1,4 @@
-"""A TOSA 1.0 graph under construction. It checks nothing, so invalid graphs are as easy as valid ones.
+"""A TOSA 1.x graph under construction. It checks nothing, so invalid graphs are as easy as valid ones.
 
 g = Graph()
 x = g.input("int8", [[1, 2, 3], [4, 5, 6]])  # an input carries the values to run it with
@@ -33,7 +33,13 @@ DTYPES: dict[str, Any] = {
     "fp32": np.float32,
     "fp8e4m3": ml_dtypes.float8_e4m3fn,
     "fp8e5m2": ml_dtypes.float8_e5m2,
+    "fp6e2m3": ml_dtypes.float6_e2m3fn,
+    "fp6e3m2": ml_dtypes.float6_e3m2fn,
+    "fp4e2m1": ml_dtypes.float4_e2m1fn,
+    "fp8ue8m0": ml_dtypes.float8_e8m0fnu,
+    "mxint8": np.int8,
 }
+BLOCK_SIZE = 32
 FLOATS = ("fp16", "bf16", "fp32", "fp8e4m3", "fp8e5m2")
 
 
@@ -52,6 +58,18 @@ class Tensor:
     variable: bool = False
     unranked: bool = False  # the file leaves its shape to be inferred
     stored_at: tuple[int, int] | None = None  # offset and size of a constant kept outside the flatbuffer
+    scales: "Tensor | None" = None  # of a block-scaled tensor, whose `type` is that of its values
+
+    def scale(self, scales: Array | None = None) -> "Tensor":
+        """Makes it block-scaled."""
+        shape = (*self.shape[:-1], self.shape[-1] // BLOCK_SIZE)
+        self.scales = Tensor(f"{self.name}_scale", "fp8ue8m0", shape, scales)
+        return self
+
+
+def with_scales(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """One for each buffer or file."""
+    return [part for tensor in tensors for part in (tensor, tensor.scales) if part]
 
 
 @dataclass(eq=False)
@@ -73,6 +91,7 @@ class Graph:
     ops: list[Op] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
+    draft: bool = False  # it is labelled as the 1.1 draft, not as 1.0
 
     def tensor(self, type: str, shape: Sequence[int], values: Array | None = None) -> Tensor:
         self.tensors.append(Tensor(f"t{len(self.tensors)}", type, tuple(map(int, shape)), values))
@@ -153,7 +172,8 @@ class Graph:
         return results
 
     def input_values(self) -> list[Array]:
-        return [np.zeros(t.shape, DTYPES[t.type]) if t.values is None else t.values for t in self.inputs]
+        inputs = with_scales(self.inputs)
+        return [np.zeros(t.shape, DTYPES[t.type]) if t.values is None else t.values for t in inputs]
 
     def _operands(
         self, name: str, given: Sequence[Operand], result_type: str | None, attributes: dict[str, Any]

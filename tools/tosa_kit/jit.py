@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tosa_kit import files
-from tosa_kit.graph import DTYPES, Array, Graph, Tensor
+from tosa_kit.graph import DTYPES, Array, Graph, Tensor, with_scales
 from tosa_kit.outcome import VALID, Outcome
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -77,8 +77,8 @@ def _libc() -> c.CDLL:
     return c.CDLL(None)
 
 
-def _pointers(buffers: list[Buffer]) -> Any:
-    return (c.c_void_p * len(buffers))(*(b.array.ctypes.data for b in buffers))
+def _pointers(arrays: Sequence[Array]) -> Any:
+    return (c.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
 
 
 class Context:
@@ -102,24 +102,22 @@ class Context:
     def run(self, values: Sequence[Array] | None = None, place: str = "end") -> Outcome:
         values = self._graph.input_values() if values is None else values
         return self.run_on(
-            [Buffer(t, place, v) for t, v in zip(self._graph.inputs, values, strict=True)], place
+            [Buffer(t, place, v) for t, v in zip(with_scales(self._graph.inputs), values, strict=True)], place
         )
 
     def run_on(self, inputs: list[Buffer], place: str = "end") -> Outcome:
         lib, graph = _library(), self._graph
         if self._status != VALID:
             return Outcome(self._status, message=lib.tj_diag_text(self._diag).decode())
-        outputs = [Buffer(t, place) for t in graph.outputs]
+        outputs = [Buffer(t, place) for t in with_scales(graph.outputs)]
         lib.tj_diag_clear(self._diag)
-        status = lib.tj_run(self._context, _pointers(inputs), _pointers(outputs), self._diag)
+        pointers = (_pointers([b.array for b in buffers]) for buffers in (inputs, outputs))
+        status = lib.tj_run(self._context, *pointers, self._diag)
         results = [b.result() for b in outputs]
         return Outcome(status, results if status == VALID else [], lib.tj_diag_text(self._diag).decode())
 
-    def bound(self) -> Callable[[], Any]:
-        """A bare call of tj_run on the graph's own inputs, for timing."""
-        inputs = [Buffer(t, "start", t.values) for t in self._graph.inputs]
-        outputs = [Buffer(t, "start") for t in self._graph.outputs]
-        self._bound = inputs, outputs  # the pointers do not keep them alive
+    def bound(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], Any]:
+        """A bare call of tj_run, for timing. It does not keep the arrays alive."""
         return functools.partial(
             _library().tj_run, self._context, _pointers(inputs), _pointers(outputs), None
         )

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
 CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 COMPARISONS = ("EQUAL", "GREATER", "GREATER_EQUAL")
-WITH_NAN_MODE = ("ARGMAX", "MAX_POOL2D", "CLAMP", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN")
+EXTREMES = ("ARGMAX", "ARGMIN", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN")
+WITH_NAN_MODE = (*EXTREMES, "MAX_POOL2D", "MAX_POOL2D_ADAPTIVE", "CLAMP")
 ACCUMULATORS = {"int8": "int32", "int16": "int48", "fp8e4m3": "fp16", "fp8e5m2": "fp16"}
 
 
@@ -18,8 +19,9 @@ def scalar_operands(
 ) -> dict[int, str]:
     """The types of the operands of one element, by position."""
     first = tensors[0].type
-    if name in CONVOLUTIONS:
-        return {3: first, 4: tensors[1].type}
+    if name in (*CONVOLUTIONS, "MATMUL", "MATMUL_T"):
+        zero_points = ("fp32" if tensor.scales else tensor.type for tensor in tensors[:2])
+        return dict(enumerate(zero_points, 3 if name in CONVOLUTIONS else 2))
     if name == "RESCALE":
         return {
             1: "int32" if attributes.get("scale32", True) else "int16",
@@ -30,7 +32,7 @@ def scalar_operands(
     return {
         "AVG_POOL2D": {1: first, 2: first},
         "NEGATE": {1: first, 2: first},
-        "MATMUL": {2: first, 3: first},
+        "AVG_POOL2D_ADAPTIVE": {1: first, 2: first},
         "MUL": {2: "int8"},
         "PAD": {2: first},
     }.get(name, {})
@@ -105,7 +107,9 @@ def result_shape(name: str, inputs: list[Tensor], a: dict[str, Any]) -> list[int
             return [x[0], *_windows(x[1:-1], a["kernel"], a), x[3]]
         case "MATMUL":
             return [x[0], x[1], w[2]]
-        case "ARGMAX":
+        case "MATMUL_T":
+            return [x[0], x[1], w[1]]
+        case "ARGMAX" | "ARGMIN":
             return [size for i, size in enumerate(x) if i != a["axis"]]
         case _ if name.startswith("REDUCE_"):
             return [1 if i == a["axis"] else size for i, size in enumerate(x)]
