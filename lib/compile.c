@@ -4,9 +4,9 @@
 #include "lib/source.h"
 #include <stdlib.h>
 
-/* A module costs about as much to set up as a small kernel does to compile. A few for each thread even
- * the load out; a limit on their size keeps memory flat. */
-enum { MODULES_PER_THREAD = 3, MAX_UNITS_PER_MODULE = 64, MAX_THREADS = 1024 };
+/* A module costs about as much to set up as a small kernel does to compile. A limit on their size keeps
+ * memory flat. */
+enum { MIN_COLD_UNITS = 3, MAX_UNITS_PER_MODULE = 64, MAX_THREADS = 1024 };
 
 /* All that comes before a look in the cache. */
 static tj_status begin_build(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
@@ -50,23 +50,24 @@ typedef struct jobs {
     _Atomic size_t next; /* modules first: they take longest */
 } jobs;
 
-/* Deals out either the hot units or the others, which are compiled differently. */
+/* Deals out either the hot units or the others, which are compiled differently. Modules get smaller towards
+ * the end, so that the threads finish together. */
 static void deal_units(tj_build *build, bool hot, jobs *j)
 {
     tj_arena *arena = &build->plan.arena;
-    int64_t count = 0, threads = j->program->threads;
+    int64_t left = 0, room = 0, threads = j->program->threads;
     for (size_t i = 0; i < build->units.count; i++)
-        count += build->units.all[i]->hot == hot;
-    int64_t wanted = threads == 1 ? 1 : tj_min(threads * MODULES_PER_THREAD, tj_ceil_div(count, hot ? 1 : 4));
-    size_t first = j->program->object_count,
-           modules = (size_t)tj_min(count, tj_max(wanted, tj_ceil_div(count, MAX_UNITS_PER_MODULE)));
-    for (size_t i = 0; i < modules; i++)
-        TJ_PUSH(arena, j->modules, j->program->object_count, (module){.diag = tj_diag_new()});
-    for (size_t i = 0, dealt = 0; modules && i < build->units.count; i++) {
+        left += build->units.all[i]->hot == hot;
+    for (size_t i = 0; i < build->units.count; i++) {
         if (build->units.all[i]->hot != hot)
             continue;
-        module *m = &j->modules[first + dealt++ % modules];
+        if (!room) {
+            room = tj_clamp(left / (2 * threads - 1), hot ? 1 : MIN_COLD_UNITS, MAX_UNITS_PER_MODULE);
+            TJ_PUSH(arena, j->modules, j->program->object_count, (module){.diag = tj_diag_new()});
+        }
+        module *m = &j->modules[j->program->object_count - 1];
         TJ_PUSH(arena, m->units, m->count, build->units.all[i]);
+        left--, room--;
     }
 }
 

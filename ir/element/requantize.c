@@ -112,15 +112,14 @@ static bool find_plane(fitting *f, plane *p)
 
 static tj_node *scale_pair(tj_expr *x, tj_node *value, tj_scale s, tj_type to)
 {
-    enum { WORTH_SEARCHING = 4096, SAVED_OPERATIONS = 20 };
+    enum { WORTH_SEARCHING = 4096 };
     tj_node *const *terms = value->operands;
     bool numbers = s.multiplier->prim == TJ_PRIM_CONST && s.shift->prim == TJ_PRIM_CONST &&
                    s.offset->prim == TJ_PRIM_CONST;
     if (!numbers || !x->plan->machine.fma || (value->prim != TJ_PRIM_ADD && value->prim != TJ_PRIM_SUB) ||
         !terms[0]->source || !terms[1]->source || !tj_never_wraps(value->prim, terms[0], terms[1]) ||
         s.multiplier->value.i < 0 || !tj_range_within(s.shift->range, (tj_range){2, 62}) ||
-        (x->kernel->count < WORTH_SEARCHING && !x->plan->options.full_effort) ||
-        tj_is_fleeting(x->plan, (double)x->kernel->count * SAVED_OPERATIONS))
+        (x->kernel->count < WORTH_SEARCHING && !x->plan->options.full_effort))
         return NULL;
     fitting f = {.multiplier = s.multiplier->value.i,
                  s.shift->value.i,

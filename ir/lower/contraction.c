@@ -51,57 +51,6 @@ double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_ar
     return best;
 }
 
-static void gather_weights(const tj_buffer *buffer, void *data)
-{
-    const tj_view *source = buffer->recipe;
-    tj_layout_gather(data, source->buffer->data, &source->layout, tj_type_size(buffer->type));
-}
-
-/* Run-time weights that already lie as a tile wants them need no copy, unless they would be read many
- * times over from far apart. */
-static bool use_in_place(tj_lowering *l, tj_contraction *c, tj_view weights, int64_t depth)
-{
-    int64_t strides[3];
-    if (weights.buffer->data || c->group > 1 || c->columns % c->tile_columns ||
-        !tj_layout_strides(&weights.layout, &(tj_shape){3, {c->batches, c->columns, depth}}, strides) ||
-        strides[1] != 1 || (c->rows > 4 * c->tile_rows && depth * strides[2] * 8 > l->plan->machine.l2_bytes))
-        return false;
-    c->weights = (tj_view){weights.buffer, {weights.layout.offset}};
-    tj_layout_push(&c->weights.layout, c->batches, strides[0]);
-    tj_layout_push(&c->weights.layout, c->columns / c->tile_columns, c->tile_columns);
-    tj_layout_push(&c->weights.layout, depth, strides[2]);
-    return true;
-}
-
-/* Packs [batches, columns, taps, run] as [batches, panels, groups, tile_columns, group], padded with zeros.
- */
-static void pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run)
-{
-    int64_t taps = tj_layout_count(&c->taps), depth = taps * c->depth,
-            panels = tj_ceil_div(c->columns, c->tile_columns);
-    tj_border border = {{4, {c->batches, panels * c->tile_columns, taps, c->depth}},
-                        {4, {c->batches, c->columns, taps, run}}};
-    weights = tj_shape_equal(&border.whole, &border.box) ? tj_converted(l, weights, form)
-                                                         : tj_padded(l, weights, form, &border);
-    if (use_in_place(l, c, weights, depth))
-        return;
-    tj_layout order = tj_layout_line(c->batches * panels, c->tile_columns * depth);
-    tj_layout_push(&order, depth / c->group, c->group);
-    tj_layout_push(&order, c->tile_columns, depth);
-    tj_layout_push(&order, c->group, 1);
-    weights = tj_reorder(l, weights, &order);
-    int64_t count = tj_layout_count(&order), row = c->tile_columns * c->group;
-    if (weights.buffer->data) {
-        tj_buffer *packed = tj_constant(l->plan, form->to, count, NULL, l->op->inputs[1]->name);
-        packed->make = gather_weights;
-        packed->recipe = tj_arena_copy(&l->plan->arena, &weights, sizeof weights);
-        weights = tj_whole(packed);
-    }
-    c->weights = tj_dense(l, weights);
-    c->weights.layout = (tj_layout){c->weights.layout.offset};
-    tj_layout_push(&c->weights.layout, count / row, row);
-}
-
 tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contraction *c,
                              const tj_product *product)
 {
@@ -179,7 +128,7 @@ void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_v
     /* Run-time weights are easier to pack, or to use where they are, without ways. */
     bool lies_along_depth = weights.buffer->data || tj_layout_inner(&weights.layout).stride == 1;
     choose_tiling(l, job, c, c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth);
-    pack_weights(l, c, weights, form, run);
+    tj_pack_weights(l, c, weights, form, run);
 }
 
 tj_view tj_contract(tj_lowering *l, const tj_job *job)

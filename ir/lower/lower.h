@@ -116,6 +116,7 @@ typedef struct tj_form {
 } tj_form;
 
 bool tj_form_changes(const tj_form *form);
+bool tj_stays_constant(tj_view view, const tj_form *form);
 tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form);
 /* A dense tensor of border->whole, with `view`, converted, as its box. */
 tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_border *border);

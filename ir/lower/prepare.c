@@ -12,6 +12,11 @@ bool tj_form_changes(const tj_form *form)
     return form->to != tj_stored_type(form->from) || has_zero_point(form) || form->flips;
 }
 
+bool tj_stays_constant(tj_view view, const tj_form *form)
+{
+    return view.buffer->data && (!has_zero_point(form) || form->zero_point->data);
+}
+
 /* Joins a kernel and converts there. */
 static tj_node *convert(tj_lowering *l, tj_expr *x, tj_view view, const tj_form *form,
                         const tj_layout *target)
@@ -69,8 +74,7 @@ tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_bo
 {
     int64_t count = tj_shape_count(&border->whole);
     tj_layout box = tj_layout_inside(&border->box, &border->whole, border->start);
-    bool constant = view.buffer->data && (!has_zero_point(form) || form->zero_point->data);
-    if (constant)
+    if (tj_stays_constant(view, form))
         return padded_constant(l, tj_converted(l, view, form), form, &box, count);
 
     tj_view target = {

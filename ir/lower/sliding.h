@@ -70,6 +70,8 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
                              const tj_product *product);
 /* Sets c's tile from its other sizes. Returns the cycles that a batch with one tap should take. */
 double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even);
+/* Needs: c's taps, depth and tile. Sets its weights from [batches, columns, taps, run] (pack.c). */
+void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run);
 /* Needs: c's input, taps and depth. Sets its tile and its weights, of which each tap has `run` in its depth.
  */
 void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_view weights,
