@@ -4,6 +4,7 @@ import argparse
 import os
 import random
 import re
+import shutil
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-k", "--match", default="", metavar="REGEX", help="run only the cases whose names match")
     add("--failed", action="store_true", help="run only what failed last time")
     add("--prepare", action="store_true", help="only compute and keep the reference model's results")
+    add("--discard", action="store_true", help="delete the reference model's results once they are used")
     add("--show", type=int, default=3, metavar="N", help="failures to list for an operator (default: 3)")
     add(
         "--command",
@@ -48,7 +50,10 @@ def find_suite(args: argparse.Namespace, work: Path) -> Path:
         if args.small:
             generate.small(suite, args.tosa_version, args.jobs, args.seed)
         else:
-            generate.whole(suite, args.tosa_version, args.jobs)
+            # A folder of the default name must hold every operator.
+            generate.official(suite, args.tosa_version, args.jobs, args.operators if args.suite else [])
+    if (missing := suite / generate.NOT_GENERATED).exists():
+        print(f"Arm's generator failed to make {len(missing.read_text().splitlines())} cases: see {missing}")
     return suite
 
 
@@ -66,16 +71,20 @@ def choose_cases(args: argparse.Namespace, paths: list[Path]) -> list[Case]:
     )
 
 
+def run_case(args: argparse.Namespace, case: Case) -> str | None:
+    fault = prepare(case) if args.prepare else judge(case, args.command, ["--no-cache", *args.flag])
+    if args.discard and case.reference.exists():
+        shutil.rmtree(case.reference)
+    return fault
+
+
 def run_cases(args: argparse.Namespace, cases: list[Case]) -> list[Case]:
     """Lists failures as they come, and returns them."""
     failed = []
     counts: Counter[str] = Counter()
     pool = ThreadPoolExecutor(args.jobs)
     try:
-        faults = pool.map(
-            prepare if args.prepare else lambda case: judge(case, args.command, ["--no-cache", *args.flag]),
-            cases,
-        )
+        faults = pool.map(lambda case: run_case(args, case), cases)
         for done, (case, fault) in enumerate(zip(cases, faults, strict=True)):
             if sys.stderr.isatty():
                 print(f"{done}/{len(cases)}", end="\r", file=sys.stderr)

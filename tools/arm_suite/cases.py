@@ -43,6 +43,10 @@ class Case:
     def desc(self) -> Path:
         return self.folder / "desc.json"
 
+    @property
+    def reference(self) -> Path:
+        return self.folder / "reference"
+
 
 def _gist(text: str) -> str:
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("WARNING")]
@@ -51,7 +55,7 @@ def _gist(text: str) -> str:
 
 def prepare(case: Case) -> str | None:
     """Puts the reference model's fp64 results and bounds in the case's folder, once. Returns any fault."""
-    kept = case.folder / "reference"
+    kept = case.reference
     if case.invalid or kept.exists():
         return None
     partial = Path(tempfile.mkdtemp(dir=case.folder))
@@ -64,7 +68,7 @@ def prepare(case: Case) -> str | None:
 
 
 def _verify(case: Case, name: str, ours: Path) -> str | None:
-    reference = case.folder / "reference"
+    reference = case.reference
     parts = [case.outputs[name]]
     if name in case.scales:
         parts.append(case.outputs.get(case.scales[name], parts[0].replace(".npy", "_scale.npy")))

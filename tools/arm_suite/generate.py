@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from tosa_kit import files
 # The generator drops float dot products of fewer than 1000 outputs.
 SMALL = ["--tensor-dim-range", "3,24", "--max-resize-output-dim", "128"]
 MIXED_PAIRS = 6
+NOT_GENERATED = "not-generated.txt"
 
 
 @contextlib.contextmanager
@@ -36,25 +38,25 @@ def _all_or_nothing(folder: Path) -> Iterator[Path]:
         Path(work, "cases").rename(folder)
 
 
-def whole(folder: Path, version: str, jobs: int) -> None:
-    """The official suite, for both profiles and every extension."""
-    scripts = Path(sys.executable).parent
+def official(folder: Path, version: str, jobs: int, operators: list[str]) -> None:
+    """The official suite, for both profiles and every extension: all of it, or that of some operators."""
     with _all_or_nothing(folder) as work:
-        arguments = [
-            "--tosa-version",
-            version,
-            "--extension",
-            "all",
-            "--output-type",
-            "binary",
-            "-j",
-            str(jobs),
-        ]
+        (work / "cases").mkdir()
+        # The generator calls this by name.
+        stand_in = work / "tosa_verif_build_tests"
+        batch = [sys.executable, "-m", "arm_suite.batch", str(work / "cases" / NOT_GENERATED)]
+        stand_in.write_text(f'#!/bin/sh\nexec {shlex.join(batch)} "$@"\n')
+        stand_in.chmod(0o755)
+        arguments = ["--tosa-version", version, "--extension", "all", "--output-type", "binary", f"-j{jobs}"]
         arguments += ["--build-directory", str(work / "build"), "--output-directory", str(work / "cases")]
-        path = f"{scripts}{os.pathsep}{os.environ['PATH']}"
         subprocess.run(
-            [scripts / "tosa_verif_conformance_generator", *arguments],
-            env=os.environ | {"PATH": path},
+            [
+                Path(sys.executable).parent / "tosa_verif_conformance_generator",
+                *arguments,
+                "--op",
+                *operators,
+            ],
+            env=os.environ | {"PATH": f"{work}{os.pathsep}{os.environ['PATH']}"},
             check=True,
         )
 
