@@ -1,5 +1,6 @@
 /* One scan rewrites the text as strict JSON, keeping its line breaks, and cJSON parses that. */
 #include "frontend/json.h"
+#include "ir/build.h"
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -10,19 +11,24 @@
 enum { BLOB_MARK = 1 };
 /* A double holds every integer of this many digits. */
 enum { EXACT_DIGITS = 15 };
-/* cJSON takes about 100 bytes for each value. */
-enum { MAX_VALUES = 1 << 25 };
+/* In cJSON's tree a value takes about this many bytes, with its key. */
+enum { MAX_VALUES = 1 << 25, VALUE_SIZE = 112 };
+
+/* A graph's lists are counted here, so that one past its limit is refused before any tree is built. */
+typedef enum list_kind { OTHER_LIST, BYTES, OPERATORS, TENSORS, BLOCKS, LIST_KINDS } list_kind;
 
 typedef struct scanner {
     const char *at, *end;
     const char *close; /* the last ] that was searched for, so that no text is searched twice */
     char *out;
     size_t size, capacity;
-    size_t lines;  /* line breaks passed and not yet written */
-    size_t values; /* commas written */
+    size_t lines;               /* line breaks passed and not yet written */
+    size_t values, most_values; /* commas and opening brackets */
     int64_t nesting;
-    bool out_of_memory;
-    bool bytes_next; /* the last name was a key for a list of bytes */
+    unsigned char lists[CJSON_NESTING_LIMIT + 2]; /* the kind of what is open at each depth */
+    size_t objects[LIST_KINDS];
+    bool out_of_memory, past_limit;
+    list_kind next_list; /* the kind that the last name is a key for */
     tj_json_blobs *blobs;
 } scanner;
 
@@ -38,7 +44,8 @@ static bool is_space(char c)
 
 static bool is_word(char c)
 {
-    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c && strchr("_.+-", c));
+    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '.' || c == '+' ||
+           c == '-';
 }
 
 static bool starts_with(const char *at, const char *end, const char *prefix)
@@ -54,24 +61,27 @@ static size_t count_of(char wanted, const char *at, const char *end)
     return count;
 }
 
-/* Room for `size` more characters, or NULL. */
-static char *extend(scanner *s, size_t size)
+static bool grow(scanner *s, size_t capacity)
 {
-    if (size >= s->capacity - s->size) {
-        size_t capacity = 2 * (s->size + size) + 1;
-        char *out = realloc(s->out, capacity);
-        if (!out) {
-            s->out_of_memory = true;
-            return NULL;
-        }
+    char *out = realloc(s->out, capacity);
+    s->out_of_memory |= !out;
+    if (out) {
         s->out = out;
         s->capacity = capacity;
     }
+    return out;
+}
+
+/* Room for `size` more characters, or NULL. */
+static inline char *extend(scanner *s, size_t size)
+{
+    if (size >= s->capacity - s->size && !grow(s, 2 * (s->size + size) + 1))
+        return NULL;
     s->size += size;
     return s->out + s->size - size;
 }
 
-static void put(scanner *s, const char *text, size_t size)
+static inline void put(scanner *s, const char *text, size_t size)
 {
     char *place = extend(s, size);
     if (place)
@@ -80,7 +90,7 @@ static void put(scanner *s, const char *text, size_t size)
 
 static void put_lines(scanner *s)
 {
-    char *place = extend(s, s->lines);
+    char *place = s->lines ? extend(s, s->lines) : NULL;
     if (place)
         memset(place, '\n', s->lines);
     s->lines = 0;
@@ -101,7 +111,7 @@ static void skip_line(scanner *s)
 }
 
 /* Skips spaces and comments, and returns the character after them, or 0 at the end. */
-static char peek(scanner *s)
+static inline char peek(scanner *s)
 {
     while (s->at < s->end) {
         if (is_space(*s->at))
@@ -138,7 +148,12 @@ bool tj_json_is_likely(const char *text, size_t size)
 
 static void note_name(scanner *s, const char *start, const char *end)
 {
-    s->bytes_next = s->blobs && end - start >= 4 && memcmp(end - 4, "data", 4) == 0;
+    size_t size = s->blobs ? (size_t)(end - start) : 0;
+    s->next_list = size >= 4 && starts_with(end - 4, end, "data")      ? BYTES
+                   : size == 9 && starts_with(start, end, "operators") ? OPERATORS
+                   : size == 7 && starts_with(start, end, "tensors")   ? TENSORS
+                   : size == 6 && starts_with(start, end, "blocks")    ? BLOCKS
+                                                                       : OTHER_LIST;
 }
 
 static void scan_escape(scanner *s)
@@ -171,7 +186,10 @@ static void scan_string(scanner *s)
         }
         if (*s->at == '"')
             put(s, "\\", 1);
-        put(s, s->at++, 1);
+        const char *run = s->at++;
+        while (s->at < s->end && *s->at != quote && *s->at != '"' && *s->at != '\\')
+            s->at++;
+        put(s, run, (size_t)(s->at - run));
     }
     note_name(s, start, s->at);
     if (s->at < s->end) {
@@ -256,12 +274,24 @@ static bool lift_bytes(scanner *s)
     return true;
 }
 
+static tj_status check_counts(const scanner *s, tj_diag *diag)
+{
+    return tj_check_counts(s->objects[OPERATORS], s->objects[TENSORS], s->objects[BLOCKS], diag);
+}
+
+static void open_bracket(scanner *s, char bracket, list_kind kind)
+{
+    s->objects[s->lists[s->nesting]] += bracket == '{';
+    s->lists[++s->nesting] = bracket == '[' ? kind : OTHER_LIST;
+    s->past_limit = s->nesting > CJSON_NESTING_LIMIT || check_counts(s, NULL) != TJ_OK;
+}
+
 static void scan_punctuation(scanner *s)
 {
     char c = *s->at;
-    bool lifted = c == '[' && s->bytes_next && lift_bytes(s);
-    s->bytes_next &= c == ':';
-    if (lifted)
+    list_kind kind = s->next_list;
+    s->next_list = c == ':' ? kind : OTHER_LIST;
+    if (c == '[' && kind == BYTES && lift_bytes(s))
         return;
     s->at++;
     if (c == ',') {
@@ -269,8 +299,11 @@ static void scan_punctuation(scanner *s)
         if (next == ']' || next == '}')
             return;
     }
-    s->values += c == ',';
-    s->nesting += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (c == '[' || c == '{')
+        open_bracket(s, c, kind);
+    s->nesting -= (c == ']' || c == '}') && s->nesting;
+    s->values += c == ',' || c == '[' || c == '{';
+    s->past_limit |= s->values > s->most_values;
     /* cJSON would take a control character for a space. */
     put(s, (unsigned char)c < ' ' ? "?" : &c, 1);
 }
@@ -291,7 +324,7 @@ static bool scan_object(scanner *s)
             scan_word(s);
         else
             scan_punctuation(s);
-    } while (depth > 0 && !s->out_of_memory && s->values <= MAX_VALUES && s->nesting <= CJSON_NESTING_LIMIT);
+    } while (depth > 0 && !s->out_of_memory && !s->past_limit);
     return true;
 }
 
@@ -305,8 +338,10 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
     put(s, "", 1);
     if (s->out_of_memory)
         return tj_cannot_run(diag, "out of memory");
-    if (s->values > MAX_VALUES)
-        return tj_cannot_run(diag, "the JSON has more than %d values, which is the limit", MAX_VALUES);
+    TJ_TRY(check_counts(s, diag));
+    if (s->values > s->most_values)
+        return tj_cannot_run(diag, "the JSON has more than %zu values, which is the limit%s", s->most_values,
+                             s->most_values < MAX_VALUES ? " with this much memory" : "");
     if (s->nesting > CJSON_NESTING_LIMIT)
         return tj_cannot_run(diag, "line %zu: the JSON nests more than %d deep, which is the limit",
                              1 + count_of('\n', s->out, s->out + s->size), CJSON_NESTING_LIMIT);
@@ -333,6 +368,8 @@ static tj_status parse(scanner *s, cJSON **root, tj_diag *diag)
 tj_status tj_json_parse(const char *text, size_t size, tj_json_blobs *blobs, cJSON **root, tj_diag *diag)
 {
     scanner s = {.at = text, .end = text + size, .close = text, .blobs = blobs};
+    /* Reading may take half of the memory, and a graph is as large again as its tree. */
+    s.most_values = (size_t)tj_min(MAX_VALUES, (int64_t)(tj_machine_memory() / (blobs ? 4 : 2) / VALUE_SIZE));
     *root = NULL;
     tj_status status = parse(&s, root, diag);
     free(s.out);

@@ -1,19 +1,24 @@
 #include "ir/build.h"
 #include <string.h>
 
-tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag)
+tj_status tj_check_counts(size_t operators, size_t tensors, size_t blocks, tj_diag *diag)
 {
     const struct {
         const char *name;
         size_t count, limit;
-    } counts[] = {{"operators", graph->op_count, TJ_MAX_OPERATORS},
-                  {"tensors", graph->tensor_count, TJ_MAX_TENSORS},
-                  {"blocks", graph->block_count, TJ_MAX_BLOCKS}};
+    } counts[] = {{"operators", operators, TJ_MAX_OPERATORS},
+                  {"tensors", tensors, TJ_MAX_TENSORS},
+                  {"blocks", blocks, TJ_MAX_BLOCKS}};
     for (size_t i = 0; i < TJ_COUNT(counts); i++)
         if (counts[i].count > counts[i].limit)
             return tj_cannot_run(diag, "the graph has more than %zu %s, which is the limit", counts[i].limit,
                                  counts[i].name);
     return TJ_OK;
+}
+
+tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag)
+{
+    return tj_check_counts(graph->op_count, graph->tensor_count, graph->block_count, diag);
 }
 
 tj_status tj_build_within_memory(tj_graph *graph, void (*read)(void *context), void *context, tj_diag *diag)

@@ -10,6 +10,7 @@ enum { TJ_MAX_OPERATORS = 250000, TJ_MAX_TENSORS = 500000, TJ_MAX_BLOCKS = 10000
 
 /* A reader calls this after each thing that it adds, and stops at a failure. */
 TJ_MUST_USE tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag);
+TJ_MUST_USE tj_status tj_check_counts(size_t operators, size_t tensors, size_t blocks, tj_diag *diag);
 
 /* The first block is the main one, unless the reader says otherwise. */
 tj_block *tj_add_block(tj_graph *graph, const char *name);
