@@ -1,4 +1,5 @@
 #include "ir/arena.h"
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdalign.h>
 #include <stdio.h>
@@ -6,6 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 enum { CHUNK_SIZE = 32 * 1024, FIRST_CAPACITY = 4 };
 
@@ -39,15 +41,45 @@ bool tj_arena_within(tj_arena *arena, size_t limit, void (*work)(void *context),
     return true;
 }
 
-size_t tj_machine_memory(void)
+typedef struct usage {
+    size_t space, resident, data;
+} usage;
+
+static size_t least_left(usage used)
 {
     struct sysinfo machine;
     struct rlimit space, data;
     if (sysinfo(&machine) != 0 || getrlimit(RLIMIT_AS, &space) != 0 || getrlimit(RLIMIT_DATA, &data) != 0)
         return SIZE_MAX;
-    size_t all = (machine.totalram + machine.totalswap) * machine.mem_unit;
-    size_t allowed = space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur;
-    return all < allowed ? all : allowed;
+    const size_t limits[][2] = {{(machine.totalram + machine.totalswap) * machine.mem_unit, used.resident},
+                                {space.rlim_cur, used.space},
+                                {data.rlim_cur, used.data}};
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < TJ_COUNT(limits); i++) {
+        size_t left = limits[i][0] > limits[i][1] ? limits[i][0] - limits[i][1] : 0;
+        least = left < least ? left : least;
+    }
+    return least;
+}
+
+size_t tj_machine_memory(void)
+{
+    return least_left((usage){0});
+}
+
+size_t tj_memory_left(void)
+{
+    enum { SPACE, RESIDENT, FILES, TEXT, LIBRARIES, DATA, FIELDS };
+    char text[128] = "", *at = text;
+    int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return tj_machine_memory();
+    bool known = read(file, text, sizeof text - 1) > 0;
+    close(file);
+    size_t bytes[FIELDS] = {0};
+    for (int i = 0; known && i < FIELDS; i++)
+        bytes[i] = strtoull(at, &at, 10) * (size_t)getpagesize();
+    return least_left((usage){bytes[SPACE], bytes[RESIDENT] - bytes[FILES], bytes[DATA]});
 }
 
 void tj_arena_free(tj_arena *arena)
@@ -90,13 +122,18 @@ void *tj_arena_try(tj_arena *arena, size_t size)
     return arena->next - size;
 }
 
+void tj_arena_give_up(const tj_arena *arena)
+{
+    if (arena->allowance)
+        longjmp(arena->allowance->exceeded, 1);
+    abort();
+}
+
 void *tj_arena_alloc(tj_arena *arena, size_t size)
 {
     void *memory = tj_arena_try(arena, size);
-    if (!memory && arena->allowance)
-        longjmp(arena->allowance->exceeded, 1);
     if (!memory)
-        abort();
+        tj_arena_give_up(arena);
     return memory;
 }
 

@@ -21,9 +21,13 @@ void tj_arena_free(tj_arena *arena);
 /* Runs `work`, which may add `limit` bytes to the arena. If it wants more, or more than there is, it is
  * abandoned in that allocation and the result is false. So it must own nothing outside the arena. */
 bool tj_arena_within(tj_arena *arena, size_t limit, void (*work)(void *context), void *context);
+/* What a failed allocation does. */
+_Noreturn void tj_arena_give_up(const tj_arena *arena);
 
 /* The most memory that this process could have: the machine's, with its swap, or else a resource limit. */
 size_t tj_machine_memory(void);
+/* How much of that it does not have yet. */
+size_t tj_memory_left(void);
 
 /* Zeroed memory, aligned for any scalar. */
 __attribute__((returns_nonnull)) void *tj_arena_alloc(tj_arena *arena, size_t size);

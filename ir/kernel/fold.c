@@ -85,14 +85,28 @@ void tj_tabulate_node(const tj_node *node, tj_scalar *values)
     tj_arena_free(&f.arena);
 }
 
-static bool evaluate(const tj_node *node, char *data, int64_t count)
+/* A few bytes of graph could otherwise ask for minutes of this slow arithmetic, or for all the memory. */
+static bool afford(const tj_expr *x, int64_t count, size_t steps, size_t size)
+{
+    double cost = count <= CHUNK || !x->may_defer ? 0 : (double)count * (double)(steps > size ? steps : size);
+    if (cost > x->plan->folding_left)
+        return false;
+    x->plan->folding_left -= cost;
+    return true;
+}
+
+static const char *evaluate(const tj_expr *x, const tj_node *node, int64_t count)
 {
     folder f = {0};
+    size_t size = tj_type_size(node->type);
     const term *root = add_term(&f, node);
-    if (!f.out_of_memory)
+    char *data = !f.out_of_memory && afford(x, count, f.count, size)
+                     ? tj_arena_try(&x->plan->arena, (size_t)count * size)
+                     : NULL;
+    if (data)
         compute(&f, root, data, count);
     tj_arena_free(&f.arena);
-    return !f.out_of_memory;
+    return data;
 }
 
 /* NULL if it has to be left for run time. */
@@ -100,8 +114,10 @@ static tj_node *fold(tj_expr *x, const tj_node *node)
 {
     tj_layout distinct = tj_layout_squeeze(node->domain);
     int64_t count = tj_layout_count(&distinct);
-    char *data = tj_plan_memory(x->plan, node->type, count);
-    if (!evaluate(node, data, count))
+    const char *data = evaluate(x, node, count);
+    if (!data && !x->may_defer)
+        tj_arena_give_up(&x->plan->arena);
+    if (!data)
         return NULL;
     tj_buffer *buffer = tj_constant(x->plan, node->type, count, data, "folded");
     if (!tj_is_real(node->type))

@@ -162,6 +162,7 @@ typedef struct tj_plan {
     tj_machine machine;
     tj_options options;
     tj_map layouts;
+    double folding_left; /* what constants may still cost, in steps or in bytes; the rest wait for run time */
 
     tj_step *steps;
     size_t step_count;

@@ -88,6 +88,7 @@ void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
     bool late_table = list.table.buffer && !list.table.buffer->data;
     l->op = NULL; /* compute() enters the operators, deferred ones first */
     tj_expr x = late_table ? tj_begin(l, tj_count(op->outputs[0])) : tj_join(l, views, list.count, NULL);
+    x.may_defer = true;
     tj_node *result = compute(l, &x, op, &list);
     tj_define(l, op->outputs[0], tj_yield(&x, result));
 }

@@ -85,6 +85,7 @@ tj_status tj_plan_graph(const tj_graph *graph, tj_plan *plan, tj_diag *diag)
     for (size_t i = 0; i < graph->variable_count; i++)
         TJ_TRY(check_size(graph->variables[i], diag));
     size_t limit = memory_limit(graph);
+    plan->folding_left = (double)limit / 2;
     if (!tj_arena_within(&plan->arena, limit, make_plan, &(planning){graph, plan}))
         return tj_cannot_run(
             diag, "compiling needs more memory than there is, or than this graph's limit of %zu MB",
