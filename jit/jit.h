@@ -24,6 +24,11 @@ typedef struct tj_units {
 
 tj_units tj_find_units(tj_plan *plan);
 
+/* The most memory that LLVM is expected to work in, with these units as one module. */
+size_t tj_module_room(tj_unit *const *units, size_t count);
+/* Fails unless the process can still have `working` bytes, and keep the code of all the units. */
+TJ_MUST_USE tj_status tj_check_room(const tj_units *units, size_t working, tj_diag *diag);
+
 /* An object file; release `bytes` with free(). */
 typedef struct tj_object {
     char *bytes;

@@ -132,6 +132,8 @@ static tj_status print_stage(FILE *stream, tj_module *m, tj_stage stage, tj_diag
 tj_status tj_print_units(FILE *stream, const tj_target *target, const tj_units *units, tj_stage stage,
                          tj_diag *diag)
 {
+    /* Names, and then the text, take as much again. */
+    TJ_TRY(tj_check_room(units, 2 * tj_module_room(units->all, units->count), diag));
     tj_module m;
     tj_status status = tj_module_open(&m, target, units->all, units->count, true, diag);
     if (status == TJ_OK)

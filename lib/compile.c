@@ -7,6 +7,13 @@
 /* A module costs about as much to set up as a small kernel does to compile. A limit on their size keeps
  * memory flat. */
 enum { MIN_COLD_UNITS = 3, MAX_UNITS_PER_MODULE = 64, MAX_THREADS = 1024 };
+/* A thread's stack and its heap in glibc, which count against `ulimit -v`; and the memory that earns one. */
+enum { THREAD_SPACE = (8 + 64) << 20, MEMORY_PER_THREAD = 512 << 20 };
+
+static int compiling_threads(const tj_program *program)
+{
+    return (int)tj_min(program->threads, tj_max(1, (int64_t)(tj_machine_memory() / MEMORY_PER_THREAD)));
+}
 
 /* All that comes before a look in the cache. */
 static tj_status begin_build(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
@@ -89,6 +96,16 @@ static void do_jobs(void *context, int thread, int64_t begin, int64_t end)
     }
 }
 
+/* For as many of the largest module as are compiled at once. */
+static size_t working_room(const jobs *j)
+{
+    size_t largest = 0, threads = (size_t)compiling_threads(j->program);
+    for (size_t i = 0; i < j->program->object_count; i++)
+        largest = (size_t)tj_max((int64_t)largest,
+                                 (int64_t)tj_module_room(j->modules[i].units, j->modules[i].count));
+    return threads * largest + (threads - 1) * THREAD_SPACE;
+}
+
 static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, tj_diag *diag)
 {
     size_t constants = build->plan.space_sizes[TJ_SPACE_CONSTANT];
@@ -96,9 +113,11 @@ static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, t
     jobs j = {build, program};
     deal_units(build, true, &j);
     deal_units(build, false, &j);
-    tj_pool_for(pool, program->object_count > 1 || constants >> 20 ? program->threads : 1, 1, do_jobs, &j);
+    tj_status status = tj_check_room(&build->units, working_room(&j), diag);
+    if (status == TJ_OK)
+        tj_pool_for(pool, program->object_count > 1 || constants >> 20 ? program->threads : 1, 1, do_jobs,
+                    &j);
     program->objects = TJ_NEW(&program->arena, tj_object, program->object_count);
-    tj_status status = TJ_OK;
     for (size_t i = 0; i < program->object_count; i++) {
         module *m = &j.modules[i];
         if (status == TJ_OK && m->status != TJ_OK)
@@ -161,7 +180,7 @@ static tj_status compile(tj_graph *graph, const tj_options *options, tj_build *b
         return tj_cannot_run(diag, "this machine cannot run code for %s on %s", build->target.tune,
                              build->target.triple);
     program->threads = build->plan.options.threads;
-    tj_pool *pool = tj_pool_new(program->threads);
+    tj_pool *pool = tj_pool_new(compiling_threads(program));
     tj_status status =
         pool ? find_or_build(graph, build, pool, program, diag) : tj_cannot_run(diag, "out of memory");
     tj_pool_free(pool);

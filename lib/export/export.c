@@ -3,6 +3,8 @@
 
 /* Code reaches its data by 32-bit offsets, and the application needs some of that range too. */
 enum { MAX_DATA_MEGABYTES = 1900 };
+/* Ours, LLVM's constant, its section, and the object; the last two grow by doubling. */
+enum { DATA_COPIES = 6 };
 
 static tj_status check_name(const char *name, tj_diag *diag)
 {
@@ -26,7 +28,8 @@ static tj_status check_limits(const tj_build *build, tj_diag *diag)
         return tj_cannot_run(diag,
                              "the packed constants and variables take %zu MB; an object holds less than %d",
                              megabytes, MAX_DATA_MEGABYTES);
-    return TJ_OK;
+    size_t data = DATA_COPIES * (sizes[TJ_SPACE_CONSTANT] + sizes[TJ_SPACE_VARIABLE]);
+    return tj_check_room(&build->units, data + tj_module_room(build->units.all, build->units.count), diag);
 }
 
 static tj_status write_header(const tj_build *build, const tj_program *program, const tj_entry_tables *tables,

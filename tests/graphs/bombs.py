@@ -15,15 +15,15 @@ SANITIZED = "LD_PRELOAD" in os.environ  # a sanitizer reserves terabytes, and is
 SIZES = [1, 1, 1, 2, 3, 3, 16, 17, 64, 8191, 8192, 2**16, 2**20 + 1, 2**28, 2**30, 2**31 - 1]
 
 
-def call_capped(*arguments):
+def call_capped(*arguments, memory=1 << 30, threads=1):
     """With 1 GB of address space, and enough processor time for anything but a blow-up."""
 
     def cap():
         resource.setrlimit(resource.RLIMIT_CPU, (300 if SANITIZED else 20,) * 2)
         if not SANITIZED:
-            resource.setrlimit(resource.RLIMIT_AS, (1 << 30,) * 2)
+            resource.setrlimit(resource.RLIMIT_AS, (memory,) * 2)
 
-    words = [jit.COMMAND, *arguments, "--level=none", "--threads=1", "--no-cache"]
+    words = [jit.COMMAND, *arguments, "--level=none", f"--threads={threads}", "--no-cache"]
     return subprocess.run(words, preexec_fn=cap, capture_output=True, text=True, check=False)
 
 

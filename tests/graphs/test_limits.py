@@ -16,6 +16,8 @@ from bombs import (
 )
 from trees import block, graph, op, tensor, unary
 
+from tosa_kit import Graph, files
+
 BIG, LONG = 2**31 - 1, "n" * 1_000_000
 MLIR = "func.func @main() -> tensor<1xi8> {{\n{}\n}}"
 
@@ -26,8 +28,20 @@ def many_outputs(count, shape):
     return graph("1.0", block(tensors, ops, outputs=" ".join(f"y{i}" for i in range(count))))
 
 
-def folded_again_and_again(count):
-    return chain(count, "ABS", "FP32", data=np.arange(1 << 16, dtype=np.float32), shape=[1 << 16])
+def unlike_kernels(count, depth):
+    """Each output needs a long kernel of its own."""
+    g = Graph()
+    for i in range(count):
+        x = y = g.parameter("int32", [101 + i])
+        for _ in range(depth):
+            y = g.op("INTDIV", y, x)
+        g.output(y)
+    return files.flatbuffer(g)
+
+
+def faulty_after(key, count):
+    """Only a count that is taken before the parse can be what refuses this."""
+    return '{"regions": [{"blocks": [{"' + key + '": [' + "{}," * count + "{} {}]}]}]}"
 
 
 def long_block_name(ops):
@@ -61,7 +75,10 @@ REFUSED = {
     "tensors": (lambda: graph("1.0", block([], [], " ".join(map(str, range(500_001))))), 3, "500000 tensors"),
     "blocks": (lambda: graph("1.0", *({"name": str(i)} for i in range(100_001))), 3, "100000 blocks"),
     "rank": (lambda: unary("1.0", "ABS", "FP32", [1] * 33), 3, "limit is 32"),
-    "json values": (lambda: '{"regions": [' + "1," * (1 << 25) + "1,1]}", 3, "33554432 values"),
+    "json values": (lambda: '{"regions": [' + "1," * (1 << 25) + "1,1]}", 3, "values, which is the limit"),
+    "json operators": (lambda: faulty_after("operators", 250_000), 3, "250000 operators"),
+    "json tensors": (lambda: faulty_after("tensors", 500_000), 3, "500000 tensors"),
+    "json blocks": (lambda: faulty_after("blocks", 100_000), 3, "100000 blocks"),
     "json nesting": (lambda: '{"regions": ' + "[" * 1_000_000 + "]" * 1_000_000 + "}", 3, "nest"),
     "mlir nesting": (lambda: MLIR.format('"tosa.cond_if"() ({' * 100_000), 3, "nest"),
     "mlir splat": (lambda: splat(BIG), 3, "which is the limit"),
@@ -91,8 +108,7 @@ REFUSED = {
         3,
         "limit",
     ),
-    "folding": (lambda: folded_again_and_again(2000), 3, "limit"),
-    "kernels": (lambda: chain(200_000, "ERF", "BF16"), 3, "limit"),
+    "kernels": (lambda: chain(150_000, "ERF", "BF16"), 3, "limit"),
     "long block name": (lambda: long_block_name([op("ABS", "z", "y")] * 20_000), 2, "19000 more"),
     "long tensor name": (lambda: long_name_in_every_fault(20_000), 2, "more"),
 }
@@ -118,6 +134,30 @@ def test_past_a_limit(disk, name):
 def test_within_the_limits(disk, name):
     done = call_capped("run", disk.write(ACCEPTED[name]()))
     assert done.returncode == 0, done.stderr[:2000]
+
+
+@pytest.mark.skipif(SANITIZED, reason="only the cap puts this graph past its limit")
+@pytest.mark.parametrize("command", [["run"], ["dump", "--stage=asm"], ["compile", "-o", "graph.o"]])
+def test_code_that_llvm_has_no_room_for(disk, monkeypatch, command):
+    monkeypatch.chdir(disk.folder)
+    done = call_capped(command[0], disk.write(unlike_kernels(300, 40)), *command[1:], memory=300 << 20)
+    assert (done.returncode, "generating code for 300 kernels" in done.stderr) == (3, True), done.stderr
+
+
+def test_many_threads_leave_llvm_room(disk):
+    g = Graph()
+    for i in range(200):
+        g.output(g.op("ERF", g.parameter("fp32", [9000 + i])))
+    done = call_capped("run", disk.write(files.flatbuffer(g)), threads=128)
+    assert done.returncode == 0, done.stderr
+
+
+def test_constants_that_are_too_costly_to_fold_are_computed_in_the_run(disk):
+    data = np.arange(1 << 16, dtype=np.int32)
+    path = disk.write(chain(2001, "BITWISE_NOT", data=data, shape=data.shape))
+    done = call_capped("run", path, "-o", disk.folder / "results")
+    assert done.returncode == 0, done.stderr
+    assert np.array_equal(np.load(disk.folder / "results/t2001.npy"), ~data)
 
 
 @pytest.mark.parametrize("seed", range(60))
