@@ -3,6 +3,10 @@ target_link_libraries(embed PRIVATE tosa_jit)
 add_test(NAME embed COMMAND embed ${PROJECT_SOURCE_DIR}/docs/examples/edges/graph.json)
 set_tests_properties(embed PROPERTIES PASS_REGULAR_EXPRESSION "^edges: 0 75 75 0\n$")
 
+add_executable(any_batch mlir/any_batch.c)
+target_link_libraries(any_batch PRIVATE tosa_jit)
+set_target_properties(any_batch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # Programs round an object that is compiled ahead of time. Building them gives the linter their headers.
 function(tj_standalone source name)
     get_filename_component(program ${source} NAME_WE)

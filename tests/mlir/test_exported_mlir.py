@@ -1,5 +1,6 @@
 """Files that real exporters wrote, against the reference model, which gets them through Arm's translator."""
 
+import importlib
 import re
 import tarfile
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from mlir_tools import CONVERTER, GENERIC, LOCATIONS, arm, mlir_opt, pipe, ports, results
 
-from tosa_kit import DTYPES, FLOATS, VALID, command, files
+from tosa_kit import DTYPES, FLOATS, VALID, command, files, jit
 
 pytestmark = pytest.mark.usefixtures("tosa_jit")
 MODELS = [
@@ -72,20 +73,39 @@ def test_converted_models(shared, tosa_jit, tmp_path, name):
         assert_runs(tosa_jit, text, spelling, 1, tmp_path)
 
 
-@pytest.mark.parametrize("batch", [3, 8])
-def test_one_file_runs_at_any_batch_size(shared, tosa_jit, tmp_path, batch):
-    text = converted(shared, "vww_96_int8")
-    assert b"<?x96x96x3xi8>" in text
-    assert_runs(tosa_jit, text, text, batch, tmp_path)
+def with_open_batch(text):
+    """For MobileNetV2, which was exported with a batch of 1. Its 1x3x3 tensors are weights."""
+    text = re.sub(rb"<1x(?!3x3x|(1x)*[if])", b"<?x", text)
+    return text.replace(b"dense<[1, 1000]>", b"dense<[-1, 1000]>")
+
+
+@pytest.mark.parametrize("name", ["vww_96_int8", "mobilenet_v2_quantized_1x3x224x224"])
+def test_one_mobilenet_file_runs_at_any_batch_size(shared, tosa_jit, tmp_path, monkeypatch, name):
+    text = converted(shared, name)
+    text = text if b"<?x" in text else with_open_batch(text)
+    monkeypatch.setenv("TOSA_JIT_LIBRARY", str(jit.LIBRARY))
+    monkeypatch.syspath_prepend(jit.ROOT / "lib/python")
+    program = importlib.import_module("tosa_jit").compile(text)
+    for batch in (1, 3, 8):
+        x, want = assert_runs(tosa_jit, text, text, batch, tmp_path)
+        assert len(np.unique(want.reshape(batch, -1), axis=0)) > batch // 2, "the rows must differ"
+        from_c = pipe(x.tobytes(), tosa_jit.parent / "tests/any_batch", tmp_path / "model.mlir", str(batch))
+        assert from_c == want.tobytes()
+        np.testing.assert_array_equal(program(x), want.reshape(batch, -1), strict=True)
 
 
 def assert_runs(tosa_jit, text, spelling, batch, folder):
+    """Through the command. Returns the input and the reference model's output."""
     graph = ports(text, batch)
     (x,) = graph.inputs
     x.values[...] = np.random.default_rng(batch).uniform(
         *((0, 1) if x.type in FLOATS else (-128, 128)), x.shape
     )
+    for row in range(1, batch):  # waves, since all noise looks alike to a trained network
+        speeds = np.random.default_rng(row).uniform(0, 0.3, 3)
+        x.values[row] = 127 * np.sin(np.tensordot(speeds, np.indices(x.shape[1:]), 1))
     want = reference(graph, with_batch(text, batch), folder)
     (folder / "model.mlir").write_bytes(spelling)
     pipe(b"", tosa_jit, "run", folder / "model.mlir", "-i", folder / f"{x.name}.npy", "-o", folder / "ours")
     assert_agree(graph, [np.load(path) for path in (folder / "ours").iterdir()], want)
+    return x.values, want[0]
