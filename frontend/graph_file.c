@@ -58,6 +58,8 @@ static tj_status read_any(const char *bytes, size_t size, const char *path, tj_g
         return tj_mlir_read(bytes, size, graph, diag);
     if (tj_json_is_likely(bytes, size))
         return read_json(bytes, size, graph, diag);
+    if (!memchr(bytes, 0, size) && memmem(bytes, size, "\033[", 2))
+        return tj_cannot_run(diag, "the text has a terminal's colour codes; save it without them");
     return tj_cannot_run(diag, "not a TOSA graph: expected a .tosa flatbuffer, its JSON, or MLIR text");
 }
 

@@ -120,6 +120,8 @@ static inline char peek(scanner *s)
             skip_line(s);
         else if (starts_with(s->at, s->end, "/*"))
             skip_past(s, "*/");
+        else if (starts_with(s->at, s->end, "\xc2\xa0")) /* a web page's no-break space */
+            s->at += 2;
         else
             return *s->at;
     }
@@ -143,7 +145,8 @@ static bool is_utf16(const char *text, const char *end)
 bool tj_json_is_likely(const char *text, size_t size)
 {
     scanner s = {.at = text, .end = text + size};
-    return is_utf16(s.at, s.end) || (find_opening(&s) && !memchr(text, 0, (size_t)(s.at - text)));
+    return is_utf16(s.at, s.end) ||
+           (find_opening(&s) && !memchr(text, 0, (size_t)(s.at - text)) && !starts_with(s.at, s.end, "{-#"));
 }
 
 static void note_name(scanner *s, const char *start, const char *end)

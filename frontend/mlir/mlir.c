@@ -159,6 +159,39 @@ static void build_graph(void *builder)
         tj_mlir_settle_version(b);
 }
 
+/* Takes a copy, to look ahead with. */
+static bool begins_mlir(tj_scanner s)
+{
+    static const char *const openings[] = {"func.func",          "builtin.module", "tosa.variable",
+                                           "\"builtin.module\"", "\"func.func\"",  "{-#"};
+    for (size_t i = 0; i < TJ_COUNT(openings); i++)
+        if (tj_scan_accept(&s, openings[i]))
+            return true;
+    char first = tj_scan_peek(&s);
+    tj_span word = tj_scan_word(&s);
+    if (first == '#' || first == '!')
+        return word.size > 1 && tj_scan_peek(&s) == '=';
+    if (tj_span_is(word, "module") || tj_span_is(word, "func"))
+        return tj_scan_accept(&s, "{") || tj_scan_accept(&s, "@") || tj_scan_accept(&s, "attributes");
+    /* These are refused, but as MLIR: a loose operation, and another dialect's function. */
+    return first == '%' ? tj_scan_peek(&s) == '='
+                        : word.size > 5 && tj_span_is((tj_span){word.at + word.size - 5, 5}, ".func");
+}
+
+/* Passes lines of other text, such as a title. One with a brace may be a graph's own, and ends the search. */
+static bool find_opening(tj_scanner *s)
+{
+    enum { MOST_TITLE_LINES = 100 };
+    for (int lines = 0; lines <= MOST_TITLE_LINES && tj_scan_peek(s); lines++) {
+        if (begins_mlir(*s))
+            return true;
+        for (; s->at < s->end && *s->at != '\n' && *s->at != '\r'; s->at++)
+            if (*s->at == '{' || *s->at == 0)
+                return false;
+    }
+    return false;
+}
+
 static tj_scanner scanner_for(const char *text, size_t size, tj_arena *scratch)
 {
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
@@ -167,19 +200,9 @@ static tj_scanner scanner_for(const char *text, size_t size, tj_arena *scratch)
 
 bool tj_mlir_is_likely(const char *text, size_t size)
 {
-    static const char *const openings[] = {"func.func",          "builtin.module", "tosa.variable",
-                                           "\"builtin.module\"", "\"func.func\"",  "{-#"};
     tj_arena scratch = {0};
     tj_scanner s = scanner_for(text, size, &scratch);
-    bool likely = false;
-    for (size_t i = 0; i < TJ_COUNT(openings); i++)
-        likely = likely || tj_scan_accept(&s, openings[i]);
-    char first = tj_scan_peek(&s);
-    tj_span word = tj_scan_word(&s);
-    if (first == '#' || first == '!')
-        likely |= word.size > 1 && tj_scan_peek(&s) == '=';
-    else if (tj_span_is(word, "module") || tj_span_is(word, "func"))
-        likely |= tj_scan_accept(&s, "{") || tj_scan_accept(&s, "@") || tj_scan_accept(&s, "attributes");
+    bool likely = find_opening(&s);
     tj_arena_free(&scratch);
     return likely;
 }
@@ -188,6 +211,7 @@ tj_status tj_mlir_read(const char *text, size_t size, tj_graph *graph, tj_diag *
 {
     tj_arena scratch = {0};
     tj_scanner s = scanner_for(text, size, &scratch);
+    find_opening(&s);
     s.lasting = &graph->arena;
     s.diag = diag;
     s.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);

@@ -34,7 +34,9 @@ void tj_scan_unexpected(tj_scanner *s, const char *expected)
 {
     tj_span found = tj_scan_word(s);
     found.size += found.size == 0 && s->at < s->end;
-    if (found.size)
+    if (found.size && *found.at == '\033')
+        tj_scan_fail(s, found.at, "the text has a terminal's colour codes; save it without them");
+    else if (found.size)
         tj_scan_fail(s, found.at, "expected %s, found '%.*s'", expected, TJ_SPAN_ARGS(found));
     else
         tj_scan_fail(s, s->end, "expected %s, but the file ends: it may be cut short", expected);
@@ -89,6 +91,8 @@ char tj_scan_peek(tj_scanner *s)
             s->at++;
         else if (c == '/' && comes_next(s, "//"))
             skip_line(s);
+        else if (c == '\xc2' && comes_next(s, "\xc2\xa0")) /* a web page's no-break space */
+            s->at += 2;
         else if (c == 0)
             tj_scan_fail(s, s->at, "a NUL byte, which MLIR text cannot hold");
         else

@@ -326,7 +326,8 @@ static tj_mlir_op *parse_op(parser *p)
     if (parse)
         (generic ? parse_generic : parse)(p, op);
     else
-        tj_scan_fail(s, written, "%.*s is not an operator of the TOSA dialect", TJ_SPAN_ARGS(op->name));
+        tj_scan_fail(s, written, "%.*s is not an operator of the TOSA dialect%s", TJ_SPAN_ARGS(op->name),
+                     tj_span_is(op->name, "arith.constant") ? "; write it as tosa.const" : "");
     op->location = parse_location(s);
     return op;
 }
@@ -363,7 +364,7 @@ tj_mlir_op *tj_mlir_parse(tj_scanner *s)
             define(s, &s->aliases, name, tj_scan_value(s));
         } else if (tj_scan_accept(s, "{-#")) {
             parse_metadata(s, 0);
-        } else {
+        } else if (!tj_scan_accept(s, "```")) { /* it may be pasted with its Markdown fence */
             *last = parse_op(&p);
             last = &(*last)->next;
         }

@@ -56,6 +56,7 @@ SAVED = {
     "line numbers": "".join(f"{n}\n" for n in range(1, 99)) + TEXT,
     "comments": "/* {\n*/" + TEXT.replace("[\n", "[ // see ] below\n").replace(",\n", ", /* , */\n"),
     "trailing commas": re.sub(r"(\S)(\n *[]}])", r"\1,\2", TEXT),
+    "no-break spaces": TEXT.replace("  ", "\N{NO-BREAK SPACE} "),
     "printed by Python": str(sample()),
 }
 
@@ -111,9 +112,10 @@ def test_a_fault_in_the_text_is_named(disk, old, new, message):
         (TEXT[:300], "cut short"),
         (TEXT + "\n" + TEXT, "more text follows"),
         (TEXT.encode("utf-16"), "UTF-16"),
+        (TEXT.replace("{", "\033[1;39m{\033[0m"), "colour codes"),
         ('{"version": ' + "[" * 100_000, "line 1"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_other_files_are_refused(disk, content, message):
     disk.assert_fails(content, 3, message)

@@ -22,7 +22,7 @@ def main(failures: Path, arguments: list[str]) -> int:
             if serialize(generator, test):
                 return True
             reason = "it does not break the rule that it should"
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - it raises all sorts
             reason = repr(error)
         shutil.rmtree(Path(generator.basePath, generator.testPath))
         with failures.open("a") as out:
