@@ -6,7 +6,7 @@
 
 /* All zero is an empty map. */
 typedef struct tj_map {
-    struct tj_map_entry *root;
+    struct tj_map_table *table;
 } tj_map;
 
 /* The value's place, which starts as NULL and never moves. A new key is copied. */

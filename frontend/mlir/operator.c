@@ -19,7 +19,7 @@ static void name_opcodes(tj_mlir_builder *b)
 
 tj_opcode tj_mlir_opcode(tj_mlir_builder *b, const tj_mlir_op *source)
 {
-    if (!b->opcodes.root)
+    if (!b->opcodes.table)
         name_opcodes(b);
     char name[LONGEST_NAME];
     size_t size = 0;
