@@ -15,7 +15,8 @@ typedef struct block_state {
     size_t ops, operands;   /* with inner blocks inlined */
     tj_tensor **captures;   /* the outer blocks' tensors that it or its inner blocks read */
     size_t capture_count;
-    tj_map captured;
+    tj_map captured, meanings;
+    size_t reach; /* the blocks that outer names were sought in: at least as many operands pass them down */
 } block_state;
 
 typedef struct linker {
@@ -117,18 +118,25 @@ static bool capture(linker *l, const tj_block *block, tj_tensor *tensor)
     return l->blocks[tensor->block->id].visit == OPEN;
 }
 
-/* A name that nothing in its own block writes means the nearest outer block's tensor. */
+/* A name that nothing in its own block writes means the nearest outer block's tensor. If there is none,
+ * gives the tensor itself. */
+static tj_tensor *look_outside(linker *l, const tj_block *block, tj_tensor *tensor)
+{
+    block_state *state = &l->blocks[block->id];
+    void **known = tj_map_slot(&l->arena, &state->meanings, &tensor->id, sizeof tensor->id);
+    for (const tj_block *outer = state->parent; outer && !*known; outer = l->blocks[outer->id].parent) {
+        tj_tensor *found = tj_find_tensor(outer, tensor->name);
+        *known = has_source(found) ? found : NULL;
+        state->reach++;
+    }
+    return *known = *known ? *known : tensor;
+}
+
 static bool resolve(linker *l, const tj_block *block, tj_tensor **use)
 {
-    const char *name = (*use)->name;
-    for (const tj_block *outer = block; !has_source(*use);) {
-        outer = l->blocks[outer->id].parent;
-        if (!outer)
-            return false;
-        if (has_source(tj_find_tensor(outer, name)))
-            *use = tj_find_tensor(outer, name);
-    }
-    return capture(l, block, *use);
+    if (!has_source(*use))
+        *use = look_outside(l, block, *use);
+    return has_source(*use) && capture(l, block, *use);
 }
 
 static const char *why_missing(const tj_tensor *tensor)
@@ -167,7 +175,8 @@ static bool link_inner_block(linker *l, tj_block *block, tj_op *op, int which, i
 
 static bool link_op(linker *l, tj_block *block, tj_op *op, int depth)
 {
-    for (size_t i = 0; i < op->input_count; i++)
+    block_state *state = &l->blocks[block->id];
+    for (size_t i = 0; i < op->input_count && state->reach <= MAX_OPERANDS; i++)
         if (!resolve(l, block, &op->inputs[i]))
             fail(l, TJ_ERROR, op, "WrongInputList", "input %s %s", op->inputs[i]->name,
                  why_missing(op->inputs[i]));
@@ -175,10 +184,9 @@ static bool link_op(linker *l, tj_block *block, tj_op *op, int depth)
     for (int which = 0; runs_blocks && which < 2; which++)
         if (!link_inner_block(l, block, op, which, depth))
             return false;
-    block_state *state = &l->blocks[block->id];
     state->ops++;
     state->operands += op->input_count + op->output_count;
-    if (state->ops > TJ_MAX_OPERATORS || state->operands > MAX_OPERANDS)
+    if (state->ops > TJ_MAX_OPERATORS || state->operands > MAX_OPERANDS || state->reach > MAX_OPERANDS)
         return fail(
             l, TJ_CANNOT_RUN, NULL, NULL,
             "with a block counted at each use, the graph passes the limit of %d operators or %d operands",
