@@ -49,17 +49,42 @@ static void read_element(const constant *c, void *data, size_t index)
         tj_scan_word(c->s);
 }
 
+/* Most text of a model that is printed in decimal is short integers, each with its comma. */
+static bool read_short_integer(const constant *c, int64_t limit, void *data, size_t index)
+{
+    enum { MOST_DIGITS = 9 };
+    const char *digits = c->s->at + (*c->s->at == '-'), *at = digits;
+    if (c->s->end - digits <= MOST_DIGITS)
+        return false;
+    int64_t value = 0;
+    for (; at - digits < MOST_DIGITS && *at >= '0' && *at <= '9'; at++)
+        value = 10 * value + (*at - '0');
+    if (at == digits || (*at != ',' && *at != ']') || value > limit)
+        return false;
+    tj_set_element_int(c->type, data, index, digits == c->s->at ? value : -value);
+    c->s->at = at + (*at == ',');
+    return true;
+}
+
+static void read_listed(const constant *c, int64_t plain_limit, void *data, size_t index)
+{
+    if (plain_limit < 0 || !read_short_integer(c, plain_limit, data, index))
+        read_element(c, data, index);
+}
+
 /* Nested lists, in which only the number of elements is checked. `size` is that of their text. */
 static unsigned char *read_list(const constant *c, size_t size)
 {
     tj_scanner *s = c->s;
     unsigned char *data = c->count <= size ? allocate(c, c->count * c->width) : NULL;
     size_t found = 0;
+    int64_t plain_limit =
+        tj_type_is_float(c->type) ? -1 : tj_type_max(c->type) >> tj_type_defs[c->type].is_unsigned;
     for (char next; (next = tj_scan_peek(s)) && next != '>' && next != '}';) {
         if (next == '[' || next == '{' || next == ']' || next == ',')
             s->at++;
         else if (data && found < c->count)
-            read_element(c, data, found++);
+            read_listed(c, plain_limit, data, found++);
         else
             found += tj_scan_name(s).size > 0;
     }
