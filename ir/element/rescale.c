@@ -106,6 +106,13 @@ static tj_type unsigned_type(tj_type type)
     return tj_type_size(type) == 1 ? TJ_UINT8 : tj_type_size(type) == 2 ? TJ_UINT16 : type;
 }
 
+/* Lower results become this one: by saturating, or in the CLAMP that stands for a ReLU. */
+static int64_t least_kept(const tj_expr *x, tj_type to)
+{
+    bool clamped = x->reader && x->reader->code == TJ_OP_CLAMP && to == x->reader->inputs[0]->type;
+    return clamped ? x->reader->attrs.min.i : tj_type_min(to);
+}
+
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
 {
     const tj_op *op = x->op;
@@ -117,7 +124,7 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
     tj_scale s = {x_convert(x, inputs[1], TJ_INT32), x_convert(x, inputs[2], TJ_INT32)};
     s.offset = zero_point(x, inputs[4], op->inputs[4], attrs->output_unsigned);
     s.double_round = attrs->rounding == TJ_ROUND_DOUBLE;
-    s.negatives_matter = s.offset->range.high > tj_type_min(to);
+    s.negatives_matter = s.offset->range.high > least_kept(x, to);
     tj_require(x, x_ge_k(x, s.multiplier, 0), "RescaleMultiplierNegative", "multiplier {0} is negative",
                s.multiplier, NULL);
     tj_require(x, x_between(x, s.shift, 2, 62), "RescaleShiftOutOfRange", "shift is {0}, expected 2 to 62",

@@ -6,6 +6,15 @@
 enum { MAX_UNEVEN_ROWS = 8 };
 enum { FEW_REGISTERS = 16, MATRIX_GROUP = 8, L1_BYTES = 32 * 1024 };
 
+/* Setting a register of sums down in memory takes as long as two multiplies, which a shallow layer notices.
+ * It is worth the code of a RESCALE for every row, if there are registers left for one. */
+static bool keeps_sums(const tj_machine *machine, const tj_contraction *c, int64_t sums)
+{
+    enum { SHALLOW = 32, EPILOGUE_REGISTERS = 12 };
+    return !tj_is_real(c->operand) && !c->winograd && c->depth / c->group <= SHALLOW &&
+           sums <= machine->registers - EPILOGUE_REGISTERS;
+}
+
 /* Two multiplies and two loads a cycle, a multiply taking four: true of every core that we target. */
 static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
 {
@@ -19,7 +28,8 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
                         near ? 0 : 2.5 * (double)vectors * machine->vector_bytes / 64);
     double step =
         fmax(fmax(sums / rate, loads), 4) + 0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
-    return step * (double)tj_ceil_div(c->depth, c->group) + sums + (double)rows + 10;
+    return step * (double)tj_ceil_div(c->depth, c->group) +
+           (keeps_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
 }
 
 /* The rows whose sums fit in registers beside the weights and a few values in passing. */
@@ -45,6 +55,7 @@ double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_ar
                 best = cycles;
                 c->tile_rows = rows;
                 c->tile_columns = vectors * width;
+                c->keeps_sums = keeps_sums(machine, c, rows * vectors);
             }
         }
     }
@@ -114,6 +125,7 @@ static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contractio
             least = cycles;
             c->tile_rows = part.tile_rows;
             c->tile_columns = part.tile_columns;
+            c->keeps_sums = part.keeps_sums;
             c->group = part.group;
             c->ways = part.ways;
         }

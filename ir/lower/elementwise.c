@@ -37,6 +37,8 @@ static tj_node *compute(tj_lowering *l, tj_expr *x, const tj_op *op, operands *l
         inputs[i] = deferred ? compute(l, x, deferred, list) : tj_read(x, list->views[list->next++]);
     }
     tj_enter(x, op);
+    const tj_binding *result = &l->values[op->outputs[0]->id];
+    x->reader = result->uses == 1 ? result->reader : NULL;
     return op->code == TJ_OP_TABLE ? tj_table(x, inputs[0], &list->table) : tj_element(x, inputs);
 }
 

@@ -61,6 +61,7 @@ static double plan_method(const tj_machine *machine, const tj_window *window, tj
 {
     int64_t points = w->transforms->points * w->transforms->points, size = (int64_t)tj_type_size(c->operand);
     tj_contraction patches = *c;
+    patches.winograd = w;
     patches.rows = patch_count(window, w->transforms);
     double products = (double)points * tj_choose_tile(machine, &patches, true);
     c->tile_rows = patches.tile_rows;

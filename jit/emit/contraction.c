@@ -2,19 +2,39 @@
  * the band while it is in the cache, and meanwhile the next band is fetched. */
 #include "jit/emit/tile.h"
 
+enum { MOST_REPEATED_NODES = 48 };
+
 typedef struct results {
     tj_spot spot; /* of the tile's first row */
-    LLVMValueRef sums;
+    tj_sums sums;
 } results;
+
+/* Narrow rows of integers share a box, so that they fill a register once they are bytes. */
+static int64_t rows_together(tj_emitter *e, int64_t columns)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    if (!e->hot || tj_is_real(c->operand) || columns != c->columns || columns != tj_power_above(columns))
+        return 1;
+    int64_t together = tj_max(e->machine->vector_bytes / columns, 1);
+    while (c->tile_rows % together || c->part_rows % together || c->rows % together)
+        together /= 2;
+    return together;
+}
 
 static void finish_rows(tj_emitter *e, void *context, int64_t columns)
 {
     const tj_contraction *c = e->kernel->contraction;
     const results *r = context;
-    TJ_FOR(e, row, c->tile_rows) {
-        tj_spot spot = {r->spot.batch, v_plus(e, r->spot.row, row.index), r->spot.panel};
-        tj_emit_epilogue(e, spot, columns,
-                         v_at(e, tj_tile_type(c), r->sums, v_times(e, row.index, c->tile_columns)));
+    int64_t together = rows_together(e, columns);
+    if (!r->sums.memory) {
+        tj_emit_epilogue(e, r->spot, c->tile_rows, together, columns, r->sums);
+        return;
+    }
+    TJ_FOR(e, row, c->tile_rows / together) {
+        LLVMValueRef first = v_times(e, row.index, together);
+        tj_spot spot = {r->spot.batch, v_plus(e, r->spot.row, first), r->spot.panel};
+        tj_sums sums = {v_at(e, tj_tile_type(c), r->sums.memory, v_times(e, first, c->tile_columns))};
+        tj_emit_epilogue(e, spot, together, together, columns, sums);
     }
 }
 
@@ -36,16 +56,16 @@ static void point_at_rows(tj_emitter *e, tj_tile *tile, tj_spot spot)
 
 /* Pairing turns an infinite input into NaN, so such rows are summed again. They are dense and scaled: all of
  * a row's sums are finite, or none is. */
-static void redo_wild_rows(tj_emitter *e, const tj_tile *tile)
+static void redo_wild_rows(tj_emitter *e, const tj_tile *tile, LLVMValueRef sums)
 {
     const tj_contraction *c = e->kernel->contraction;
     TJ_FOR(e, row, c->tile_rows) {
         tj_tile again = {.row_count = 1, TJ_BY_LANES, tile->taps, tile->weights, tile->weight_step};
-        again.sums = v_at(e, TJ_FP32, tile->sums, v_times(e, row.index, c->tile_columns));
-        TJ_IF_RARELY(e, not_finite, v_any_not_finite(e, v_load(e, TJ_FP32, 1, again.sums))) {
+        LLVMValueRef own = v_at(e, TJ_FP32, sums, v_times(e, row.index, c->tile_columns));
+        TJ_IF_RARELY(e, not_finite, v_any_not_finite(e, v_load(e, TJ_FP32, 1, own))) {
             again.rows[0] =
                 v_at(e, TJ_FP32, tile->rows[0], v_times(e, row.index, tj_layout_count(tile->taps)));
-            tj_emit_tile(e, &again);
+            tj_set_down(e, tj_emit_tile(e, &again), own);
         }
     }
 }
@@ -73,7 +93,7 @@ void tj_emit_contraction(tj_emitter *e)
                     c->multiplier,
                     .taps = &c->taps,
                     .weight_step = tj_layout_inner(&steps).stride};
-    tile.sums = v_scratch(e, c->tile_rows * c->tile_columns * size, "tile");
+    LLVMValueRef scratch = v_scratch(e, c->tile_rows * c->tile_columns * size, "tile");
     LLVMValueRef weights = v_address(e, c->weights.buffer, c->weights.layout.offset);
     int64_t parts = tj_ceil_div(c->rows, c->part_rows), bands = c->batches * panels / band;
     e->tasks = parts * bands * tiles * band;
@@ -92,15 +112,20 @@ void tj_emit_contraction(tj_emitter *e)
             LLVMValueRef ahead = v_plus(e, share, v_times(e, v_plus_k(e, first_panel, band), panel_bytes));
             tile.fetch = v_at(e, TJ_INT8, weights, ahead);
         }
-        results r = {.sums = tile.sums};
+        results r = {0};
         r.spot.panel = v_named(v_digit(e, &panel, panels), "panel");
         r.spot.batch = c->batches > 1 ? panel : v_index(e, 0);
         LLVMValueRef part = parts > 1 ? v_piece(e, rest, c->part_rows, c->rows) : v_index(e, 0);
         r.spot.row = v_named(v_plus(e, part, v_piece(e, row_tile, c->tile_rows, c->part_rows)), "first_row");
         point_at_rows(e, &tile, r.spot);
-        tj_emit_tile(e, &tile);
+        r.sums = tj_emit_tile(e, &tile);
+        if (!c->keeps_sums || !e->hot || e->kernel->check_count ||
+            e->kernel->node_count > MOST_REPEATED_NODES) {
+            tj_set_down(e, r.sums, scratch);
+            r.sums = (tj_sums){scratch};
+        }
         if (c->multiplier == TJ_BY_PAIRS)
-            redo_wild_rows(e, &tile);
+            redo_wild_rows(e, &tile, scratch);
         tj_emit_panel(e, r.spot.panel, finish_rows, &r);
     }
 }

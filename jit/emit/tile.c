@@ -1,5 +1,4 @@
-/* A tile of sums lives in registers while the whole depth goes by. It is then set down in scratch memory, so
- * that the kernel's expression is emitted for one row, not for every register. */
+/* A tile of sums lives in registers while the whole depth goes by. */
 #include "jit/emit/tile.h"
 
 enum { CACHE_LINE = 64 };
@@ -175,22 +174,28 @@ static LLVMValueRef join_ways(tj_emitter *e, LLVMValueRef sums, int64_t ways)
     return sums;
 }
 
-static void set_down(tj_emitter *e, const tj_tile *tile, const registers *r)
+static tj_sums in_order(tj_emitter *e, const tj_tile *tile, const registers *r)
 {
-    const tj_contraction *c = e->kernel->contraction;
-    LLVMValueRef sums[TJ_MAX_TILE_ROWS * TJ_MAX_TILE_VECTORS];
-    int count = tile->row_count * r->vectors;
+    int count = tile->row_count * r->vectors, ways = (int)e->kernel->contraction->ways;
+    tj_sums sums = {.registers = TJ_NEW(&e->arena, LLVMValueRef, count)};
     for (int i = 0; i < count; i++) {
         int row = i / r->vectors, v = i % r->vectors;
-        sums[i] = tile->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : r->sums[row][v];
+        sums.registers[i] = tile->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : r->sums[row][v];
     }
-    for (int i = 0; i < count; i += (int)c->ways) {
-        LLVMValueRef joined = join_ways(e, v_concat(e, sums + i, (int)tj_min(c->ways, count - i)), c->ways);
-        v_store(e, joined, v_at_k(e, tj_tile_type(c), tile->sums, i * r->lanes / c->ways));
-    }
+    for (int i = 0; i < count; i += ways)
+        sums.registers[sums.count++] =
+            join_ways(e, v_concat(e, sums.registers + i, (int)tj_min(ways, count - i)), ways);
+    return sums;
 }
 
-void tj_emit_tile(tj_emitter *e, const tj_tile *tile)
+void tj_set_down(tj_emitter *e, tj_sums sums, LLVMValueRef memory)
+{
+    tj_type type = tj_tile_type(e->kernel->contraction);
+    for (int i = 0; i < sums.count; i++)
+        v_store(e, sums.registers[i], v_at_k(e, type, memory, i * tj_lanes(e->machine, type)));
+}
+
+tj_sums tj_emit_tile(tj_emitter *e, const tj_tile *tile)
 {
     const tj_contraction *c = e->kernel->contraction;
     tj_type type = tj_tile_type(c);
@@ -201,52 +206,5 @@ void tj_emit_tile(tj_emitter *e, const tj_tile *tile)
             r.carried[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
     multiply_all(e, tile, &r);
     take_sums(e, &r);
-    set_down(e, tile, &r);
-}
-
-void tj_emit_panel(tj_emitter *e, LLVMValueRef panel, tj_rows_function *rows, void *context)
-{
-    const tj_contraction *c = e->kernel->contraction;
-    int64_t whole = c->columns / c->tile_columns, rest = c->columns % c->tile_columns;
-    if (!whole || !rest) {
-        rows(e, context, whole ? c->tile_columns : rest);
-        return;
-    }
-    TJ_IF(e, whole_panel, v_compare(e, LLVMIntNE, panel, whole)) {
-        rows(e, context, c->tile_columns);
-    }
-    TJ_IF(e, last_panel, v_compare(e, LLVMIntEQ, panel, whole)) {
-        rows(e, context, rest);
-    }
-}
-
-static LLVMValueRef supply_sum(tj_emitter *e, tj_frame *frame, const tj_node *node)
-{
-    if (node->prim != TJ_PRIM_SUM)
-        return NULL;
-    tj_type type = tj_tile_type(e->kernel->contraction);
-    LLVMValueRef sums = v_named(v_load(e, type, tj_box_lanes(frame->box), frame->owner), "sums");
-    return type == TJ_FP64 ? LLVMBuildFPToSI(e->builder, sums, v_type_like(e, TJ_INT64, sums), "") : sums;
-}
-
-void tj_emit_epilogue(tj_emitter *e, tj_spot spot, int64_t columns, LLVMValueRef sums)
-{
-    const tj_contraction *c = e->kernel->contraction;
-    tj_type type = tj_tile_type(c);
-    tj_box box = {3,
-                  {{c->rows * c->columns, c->batches, 1, spot.batch},
-                   {c->columns, c->rows, 1, spot.row},
-                   {1, c->columns}}};
-    tj_axis *across = &box.axes[2];
-    across->first = v_times(e, spot.panel, c->tile_columns);
-    /* In powers of two, the last overlapping if it must. */
-    int64_t widest = tj_min(tj_power_below(columns), 4 * tj_lanes(e->machine, type));
-    for (int64_t done = 0; done < columns; done += across->extent) {
-        across->extent = tj_min(widest, tj_power_above(columns - done));
-        across->plus = tj_min(done, columns - across->extent);
-        tj_frame frame = tj_frame_new(e, &box);
-        frame.supply = supply_sum;
-        frame.owner = v_at_k(e, type, sums, across->plus);
-        tj_frame_finish(e, &frame);
-    }
+    return in_order(e, tile, &r);
 }

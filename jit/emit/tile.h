@@ -11,15 +11,23 @@ typedef struct tj_tile {
     const tj_layout *taps;
     LLVMValueRef weights;
     int64_t weight_step; /* from one group to the next */
-    LLVMValueRef sums;   /* receives [tile_rows, tile_columns] */
+
     /* Weights that later tiles will need, fetched `fetch_step` bytes for each group; or NULL. */
     LLVMValueRef fetch;
     int64_t fetch_step;
 } tj_tile;
 
-/* The type of the sums that a tile stores. */
+/* Sums as [rows, tile_columns]: in memory, or else as whole registers. */
+typedef struct tj_sums {
+    LLVMValueRef memory, *registers;
+    int count; /* of registers */
+} tj_sums;
+
+/* The type of the sums that a tile makes. */
 tj_type tj_tile_type(const tj_contraction *c);
-void tj_emit_tile(tj_emitter *e, const tj_tile *tile);
+tj_sums tj_emit_tile(tj_emitter *e, const tj_tile *tile);
+/* Stores sums that are in registers. */
+void tj_set_down(tj_emitter *e, tj_sums sums, LLVMValueRef memory);
 
 /* Emits the rows of a panel that has `columns` columns, calling tj_emit_epilogue for each. */
 typedef void tj_rows_function(tj_emitter *e, void *context, int64_t columns);
@@ -30,7 +38,8 @@ typedef struct tj_spot {
     LLVMValueRef batch, row, panel;
 } tj_spot;
 
-/* The kernel's expression on one row of a panel, whose sums are at `sums`. */
-void tj_emit_epilogue(tj_emitter *e, tj_spot spot, int64_t columns, LLVMValueRef sums);
+/* The kernel's expression on `rows` rows of a panel, `together` of them to a box. */
+void tj_emit_epilogue(tj_emitter *e, tj_spot spot, int64_t rows, int64_t together, int64_t columns,
+                      tj_sums sums);
 
 #endif

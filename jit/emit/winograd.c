@@ -149,10 +149,10 @@ static void multiply_points(tj_emitter *e, const block *b)
                 v_at(e, c->operand, inputs, v_times(e, row_tile.index, c->tile_rows * c->depth));
             for (int row = 0; row < c->tile_rows; row++)
                 tile.rows[row] = v_at_k(e, c->operand, first, row * c->depth);
-            tile.sums = v_at(e, tj_tile_type(c), products,
-                             v_times(e, row_tile.index, c->tile_rows * c->tile_columns));
+            LLVMValueRef sums = v_at(e, tj_tile_type(c), products,
+                                     v_times(e, row_tile.index, c->tile_rows * c->tile_columns));
             tile.fetch = v_at(e, TJ_INT8, next, v_times(e, row_tile.index, groups * tile.fetch_step));
-            tj_emit_tile(e, &tile);
+            tj_set_down(e, tj_emit_tile(e, &tile), sums);
         }
     }
 }
@@ -248,8 +248,8 @@ static void finish_patch(tj_emitter *e, void *context, int64_t columns)
             LLVMValueRef row = v_plus(e, v_plus(e, corner, v_times(e, y.index, width)), x.index);
             LLVMValueRef own =
                 v_times(e, v_plus(e, v_times(e, y.index, b->outputs), x.index), b->c->tile_columns);
-            tj_emit_epilogue(e, (tj_spot){v_index(e, 0), row, b->panel}, columns,
-                             v_at(e, tj_tile_type(b->c), b->results, own));
+            tj_emit_epilogue(e, (tj_spot){v_index(e, 0), row, b->panel}, 1, 1, columns,
+                             (tj_sums){v_at(e, tj_tile_type(b->c), b->results, own)});
         }
     }
 }
