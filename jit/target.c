@@ -128,6 +128,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes)
         .splits_words = arm,
         .spare_adders = lists("znver4 znver5", target->tune, strlen(target->tune)) && (has & TJ_AVX512),
         .rounds_down = has & TJ_AVX512,
+        .byte_tables = has & TJ_AVX512_VBMI,
         .fma = arm || (has & TJ_AVX2),
         .half = arm || (has & TJ_AVX2),
         .rounds = arm || (has & TJ_SSE4),

@@ -84,7 +84,7 @@ static void find_digest(const tj_step *step, uint8_t *digest)
     for (size_t i = 0; i < k->check_count; i++) {
         const tj_check *check = &k->checks[i];
         ADD(&h, id_of(check->holds), id_of(check->values[0]), id_of(check->values[1]), check->rank,
-            check->shape != NULL);
+            check->shape != NULL, id_of(check->doubt));
         add_access(&h, NULL, check->element);
     }
     llvm_blake3_hasher_finalize(&h.state, digest, LLVM_BLAKE3_OUT_LEN);

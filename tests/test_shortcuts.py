@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from random_graphs.compare import difference
+from random_graphs.compare import difference, runnable_cpus
 from random_graphs.shrink import noise
-from tosa_kit import DTYPES, Graph
+from tosa_kit import DTYPES, Graph, command, jit
 
 pytestmark = pytest.mark.usefixtures("tosa_jit")
 
@@ -64,3 +64,92 @@ def test_an_int16_table_over_all_or_part_of_its_range(least):
     g = Graph()
     x = g.op("CLAMP", g.input("int16", np.arange(-32768, 32768, 37)), min_val=least, max_val=32767)
     assert_agrees(g, g.op("TABLE", x, g.const("int16", integers("int16", 513) // 2)))
+
+
+@pytest.mark.parametrize("type", ["int8", "int16", "fp32"])
+@pytest.mark.parametrize("shape", [(64, 128), (96, 512), (67, 131)])
+def test_transposes_of_whole_and_broken_tiles(type, shape):
+    g = Graph()
+    assert_agrees(g, g.op("TRANSPOSE", g.input(type, integers("int16", shape)), perms=[1, 0]))
+
+
+@pytest.mark.parametrize("length", [2047, 2049, 70001])
+def test_copies_of_long_runs(length):
+    g = Graph()
+    x = g.input("int16", integers("int16", (3, length)))
+    moved = g.op("REVERSE", x, axis=0), g.op("TILE", x, [1, 2]), g.op("PAD", x, [1, 0, 2, 3], 7)
+    assert_agrees(g, *moved, g.op("CONCAT", x, x, axis=1), g.op("SLICE", x, [1, 1], [2, length - 1]))
+
+
+@pytest.mark.parametrize("type", ["int8", "int16", "fp16", "bf16", "fp32", "fp8e4m3"])
+@pytest.mark.parametrize(
+    ("kernel", "stride", "pad"),
+    [([3, 3], [1, 1], [1, 1, 1, 1]), ([3, 3], [2, 2], [0, 2, 2, 0]), ([2, 5], [1, 2], [1, 0, 4, 2])],
+    ids=str,
+)
+def test_windows_that_read_an_input_where_it_lies(type, kernel, stride, pad):
+    g, integer = Graph(), type.startswith("int")
+    shape, window = (2, 5, 19, 37), {"stride": stride, "pad": pad}
+    x = g.input(type, integers(type, shape) if integer else noise(type, shape, 0, 1))
+    weights = g.const(
+        "int8" if integer else type, integers("int8", (*kernel, 37, 1)) / (1 if integer else 64)
+    )
+    zero_points = (-9, 4) if type == "int8" else ()
+    bias = g.const({"int8": "int32", "int16": "int48", "fp8e4m3": "fp16"}.get(type, type), [3])
+    assert_agrees(
+        g,
+        g.op("MAX_POOL2D", x, kernel=kernel, **window),
+        g.op("AVG_POOL2D", x, *zero_points, kernel=kernel, **window),
+        g.op("DEPTHWISE_CONV2D", x, weights, bias, *zero_points[:1], **window),
+        g.op("DEPTHWISE_CONV2D", x, weights, bias, *zero_points, dilation=[2, 2], **window),
+    )
+
+
+@pytest.mark.parametrize("count", [2, 3, 6, 10, 14, 31, 50])
+def test_integer_averages_at_ties_and_beside_them(count):
+    sums = np.concatenate([np.arange(-999, 999), *(end * count + np.arange(999) for end in (-32768, 32000))])
+    sums = sums[sums <= 32767 * count]
+    g = Graph()
+    x = g.input("int16", ((sums + np.arange(count)[:, None]) // count)[None, None])
+    assert_agrees(g, g.op("AVG_POOL2D", x, kernel=[1, count]))
+
+
+@pytest.mark.parametrize("nan_mode", ["PROPAGATE", "IGNORE"])
+@pytest.mark.parametrize("type", ["int8", "int16", "fp16", "fp32", "fp8e4m3"])
+@pytest.mark.parametrize("shape", [(9, 96), (200, 70), (3, 33000)], ids=str)
+def test_the_first_of_many_extremes(type, shape, nan_mode):
+    rng, g = np.random.default_rng(2), Graph(draft=True)
+    values = rng.choice([-1.0, -0.0, 0.0, 1.0], shape)
+    for rare in (5, -5, *([np.nan, -np.nan] if type.startswith("fp") else [])):
+        values[rng.random(shape) < 0.7 / shape[1]] = rare
+    x = g.input(type, values)
+    # A row of this is not one stride, so its boxes are counted in two digits.
+    halves = g.op("RESHAPE", g.op("REVERSE", g.op("RESHAPE", x, [shape[0], 2, shape[1] // 2]), axis=1), shape)
+    ways = [(name, *way) for name in ("ARGMAX", "ARGMIN") for way in ((x, 0), (x, 1), (halves, 1))]
+    assert_agrees(g, *(g.op(name, y, axis=axis, nan_mode=nan_mode, type="int32") for name, y, axis in ways))
+
+
+@pytest.mark.parametrize("type", ["int8", "int16"])
+def test_a_function_of_one_byte(type):
+    g = Graph()
+    x = g.input("int8", np.arange(-128, 131))
+    assert_agrees(g, g.op("RESCALE", x, 1518500250, 31 if type == "int8" else 24, 5, type=type))
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+def test_every_int16_rescaled_by_channel(mode):
+    rng, g = np.random.default_rng(3), Graph()
+    x = g.input("int16", np.repeat(np.arange(-32768, 32768)[:, None], 22, 1))
+    factors = g.const("int32", rng.integers(1 << 30, 1 << 31, 22)), g.const("int8", np.arange(24, 46))
+    assert_agrees(g, g.op("RESCALE", x, *factors, type="int16", rounding_mode=mode))
+
+
+@pytest.mark.parametrize("type", ["fp8e4m3", "fp8e5m2", "fp6e2m3", "fp6e3m2", "fp4e2m1", "mxint8"])
+@pytest.mark.parametrize("cpu", [None, "x86-64"])
+def test_block_scaling_there_and_back(type, cpu):
+    """Enough blocks that sixteen are done at once. Their values have few bits, so many are ties."""
+    g = Graph(draft=True)
+    x = g.input("fp32", integers("int8", (1 << 13, 32)) * 2.0 ** (integers("int16", (1 << 13, 32)) % 11))
+    g.output(g.op("CAST", g.op("CAST", x, type=type).scale(), type="fp32"))
+    outcome = jit.run(g, cpu=cpu if cpu in runnable_cpus() else None)
+    np.testing.assert_array_equal(outcome.outputs[0], command.reference(g).outputs[0])

@@ -45,24 +45,27 @@ static tj_node *unpack(tj_expr *x, tj_node *stored, tj_type type)
     return x_bitcast(x, x_or(x, magnitude, sign), TJ_FP32);
 }
 
-/* Shifts right, rounding to nearest even. */
-static tj_node *drop_bits(tj_expr *x, tj_node *bits, int count)
+/* Adds what makes dropping the low `count` bits round to nearest even. */
+static tj_node *before_dropping(tj_expr *x, tj_node *bits, int count)
 {
-    tj_node *odd = x_and_k(x, x_shr_k(x, bits, count), 1);
-    return x_shr_k(x, x_add(x, x_add_k(x, bits, (INT64_C(1) << (count - 1)) - 1), odd), count);
+    tj_node *even = x_eq_k(x, x_and_k(x, bits, INT64_C(1) << count), 0);
+    int64_t half = INT64_C(1) << (count - 1);
+    return x_select(x, even, x_add_k(x, bits, half - 1), x_add_k(x, bits, half));
 }
 
 static tj_node *pack(tj_expr *x, tj_node *value, tj_type type)
 {
     format f = format_of(type);
     tj_node *bits = x_bitcast(x, value, TJ_INT32), *magnitude = x_and_k(x, bits, INT32_MAX);
-    tj_node *code = drop_bits(x, x_sub_k(x, magnitude, f.rebias), f.dropped);
-    /* Adding a number whose last place is the least subnormal does the rounding for those. */
-    tj_node *unit = x_real(x, ldexp(tj_float_decode(type, 1), FRACTION_BITS));
-    tj_node *sum = x_add(x, x_bitcast(x, magnitude, TJ_FP32), unit);
-    tj_node *subnormal = x_sub(x, x_bitcast(x, sum, TJ_INT32), x_bitcast(x, unit, TJ_INT32));
-    code = x_select(x, x_lt_k(x, magnitude, f.rebias + (1 << FRACTION_BITS)), subnormal,
-                    x_min_k(x, code, f.overflow));
+    tj_node *limited = x_min_k(x, magnitude, (f.overflow << f.dropped) + f.rebias);
+    tj_node *binade = x_max_k(x, x_and_k(x, limited, INFINITY_BITS), f.rebias + (1 << FRACTION_BITS));
+    /* Adding a number whose last place is the type's does the rounding, and leaves the significand in the low
+     * bits. The number's own low bits make up for the difference between the exponent fields. */
+    int64_t adjustment = -((f.rebias >> f.dropped) + f.normal) & UINT16_MAX;
+    tj_node *factor =
+        x_real(x, ldexp((double)((1 << FRACTION_BITS) + adjustment), f.dropped - FRACTION_BITS));
+    tj_node *sum = x_mul_add(x, x_bitcast(x, binade, TJ_FP32), factor, x_bitcast(x, limited, TJ_FP32));
+    tj_node *code = x_add(x, x_bitcast(x, sum, TJ_INT32), x_shr_k(x, binade, f.dropped));
     if (f.nan != f.overflow)
         code = x_select(x, x_le_k(x, magnitude, INFINITY_BITS), code, x_int(x, TJ_INT32, f.nan));
     tj_node *sign = x_and_k(x, x_shr_k(x, bits, 32 - tj_bits(type)), f.sign);
@@ -81,7 +84,7 @@ static tj_node *pack_fixed_point(tj_expr *x, tj_node *value)
 {
     tj_node *units = x_mul(x, value, x_real(x, 1 / tj_float_decode(TJ_MXINT8, 1)));
     units = x_select(x, tj_is_nan(x, value), x_real(x, 0), tj_limit(x, units, INT8_MIN, INT8_MAX));
-    return x_convert(x, x_convert(x, tj_round_even(x, units), TJ_INT32), TJ_INT8);
+    return x_convert(x, x_bitcast(x, x_add(x, units, x_real(x, TJ_ROUNDER)), TJ_INT32), TJ_INT8);
 }
 
 tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values)
@@ -99,14 +102,20 @@ tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values)
                      TJ_INT8);
 }
 
-/* Put in fp16's fields, the bits are a 256th of their value, subnormals included. */
-static tj_node *e4m3_through_half(tj_expr *x, tj_node *stored)
+/* Put in fp16's fields, the bits are a fixed fraction of their value, subnormals included. */
+static tj_node *through_half(tj_expr *x, tj_node *stored, tj_type type)
 {
-    enum { MAGNITUDE = 0x7f << 7, TOP_EXPONENT_BIT = 1 << 14 };
-    tj_node *half = x_and_k(x, x_shl_k(x, x_convert(x, stored, TJ_INT16), 7), ~TOP_EXPONENT_BIT);
-    /* Only NaN's magnitude carries into that bit, which makes it a NaN of fp16. */
-    tj_node *nan = x_and_k(x, x_add_k(x, x_and_k(x, half, MAGNITUDE), 1 << 7), TOP_EXPONENT_BIT);
-    return x_mul(x, x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, x_or(x, half, nan)), x_real(x, 256));
+    enum { EXPONENT_BITS = 5, TOP_EXPONENT_BIT = 1 << 14 };
+    int spare = EXPONENT_BITS - tj_type_defs[type].exponent_bits, unit = 16 - tj_bits(type) - spare;
+    int64_t magnitude = (format_of(type).sign - 1) << unit;
+    tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), tj_bits(type) == 8 ? unit : unit + spare);
+    half = x_and_k(x, tj_bits(type) == 8 ? half : x_shr_k(x, half, spare), INT16_MIN | magnitude);
+    /* Only NaN's magnitude carries into the top bit of the exponent, which makes it a NaN of fp16. */
+    if (type == TJ_FP8E4M3)
+        half =
+            x_or(x, half, x_and_k(x, x_add_k(x, x_and_k(x, half, magnitude), 1 << unit), TOP_EXPONENT_BIT));
+    double factor = tj_float_decode(type, 1) / tj_float_decode(TJ_FP16, 1U << unit);
+    return x_mul(x, x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half), x_real(x, factor));
 }
 
 tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
@@ -128,8 +137,7 @@ tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
         tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), 16 - tj_bits(type));
         return x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half);
     }
-    return x->plan->machine.half && type == TJ_FP8E4M3 ? e4m3_through_half(x, stored)
-                                                       : unpack(x, stored, type);
+    return x->plan->machine.half ? through_half(x, stored, type) : unpack(x, stored, type);
 }
 
 tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
@@ -139,9 +147,9 @@ tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
     if (type == TJ_MXINT8)
         return pack_fixed_point(x, value);
     if (type == TJ_BF16) {
-        tj_node *rounded = drop_bits(x, x_bitcast(x, value, TJ_INT32), 16);
-        return x_convert(
-            x, x_select(x, tj_is_nan(x, value), x_int(x, TJ_INT32, format_of(type).nan), rounded), TJ_INT16);
+        tj_node *rounded = before_dropping(x, x_bitcast(x, value, TJ_INT32), 16);
+        rounded = x_select(x, tj_is_nan(x, value), x_int(x, TJ_INT32, format_of(type).nan << 16), rounded);
+        return x_convert(x, x_shr_k(x, rounded, 16), TJ_INT16);
     }
     if (x->plan->machine.half && type == TJ_FP16)
         return x_unary(x, TJ_PRIM_TO_HALF, TJ_INT16, value);
@@ -161,16 +169,17 @@ static tj_node *half_to_e5m2(tj_expr *x, tj_node *half)
     tj_node *magnitude = x_and_k(x, half, INT16_MAX);
     tj_node *is_number = x_le_k(x, magnitude, (int64_t)tj_float_encode(TJ_FP16, INFINITY));
     tj_node *nan = x_int(x, TJ_INT16, format_of(TJ_FP8E5M2).nan);
-    return x_convert(x, x_select(x, is_number, drop_bits(x, half, 8), nan), TJ_INT8);
+    return x_convert(x, x_select(x, is_number, x_shr_k(x, before_dropping(x, half, 8), 8), nan), TJ_INT8);
 }
 
 static tj_node *float_to_integer(tj_expr *x, tj_node *a, tj_type to)
 {
     tj_require(x, x_not(x, tj_is_nan(x, a)), "CastNaN", "{0} has no integer value", a, NULL);
     double top = (double)tj_type_max(to);
-    tj_node *whole = x_convert(x, tj_round_even(x, tj_limit(x, a, -top - 1, top)), TJ_INT32);
+    tj_node *limited = tj_limit(x, a, -top - 1, top);
     if (to != TJ_INT32)
-        return x_convert(x, whole, to);
+        return x_convert(x, x_bitcast(x, x_add(x, limited, x_real(x, TJ_ROUNDER)), TJ_INT32), to);
+    tj_node *whole = x_convert(x, tj_round_even(x, limited), TJ_INT32);
     /* INT32_MAX is no float: the limit above was 2^31. */
     return x_select(x, x_lt(x, a, x_real(x, top)), whole, x_int(x, to, INT32_MAX));
 }

@@ -22,12 +22,15 @@ static tj_node *power(tj_expr *x, tj_node *a, tj_node *b)
     if (x->op->attrs.lax)
         return tj_pow_any(x, a, b);
     tj_node *zero = x_real(x, 0), *infinity = x_real(x, INFINITY);
+    size_t first = x->kernel->check_count;
     tj_require(x, x_and(x, x_lt(x, tj_abs(x, a), infinity), x_lt(x, tj_abs(x, b), infinity)), "PowNotFinite",
                "base {0} and exponent {1} must both be finite", a, b);
     tj_require(x, x_le(x, zero, a), "PowNegativeBase", "base {0} is negative (exponent {1})", a, b);
     tj_require(x, x_or(x, x_lt(x, zero, a), x_lt(x, zero, b)), "PowZeroBase",
                "base {0} needs a positive exponent, not {1}", a, b);
-    return tj_pow(x, a, b);
+    tj_node *logarithm = x_mul(x, b, tj_log(x, a));
+    tj_set_doubt(x, first, x_not(x, x_lt(x, tj_abs(x, logarithm), infinity)));
+    return tj_exp(x, logarithm);
 }
 
 static tj_node *float_element(tj_expr *x, tj_node *a, tj_node *b)

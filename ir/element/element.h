@@ -49,6 +49,9 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs);
 
 /* ---- FP32 (math.c) ---- */
 
+/* Adding this leaves a small number's nearest integer in the low bits. */
+#define TJ_ROUNDER 0x1.8p23
+
 tj_node *tj_is_nan(tj_expr *x, tj_node *a);
 tj_node *tj_abs(tj_expr *x, tj_node *a);
 tj_node *tj_negate(tj_expr *x, tj_node *a);
@@ -58,8 +61,7 @@ tj_node *tj_round_even(tj_expr *x, tj_node *a);
 tj_node *tj_floor(tj_expr *x, tj_node *a);
 tj_node *tj_exp(tj_expr *x, tj_node *a);
 tj_node *tj_log(tj_expr *x, tj_node *a);
-/* For a >= 0; and as C's pow for any operands. */
-tj_node *tj_pow(tj_expr *x, tj_node *a, tj_node *b);
+/* As C's pow, for any operands. */
 tj_node *tj_pow_any(tj_expr *x, tj_node *a, tj_node *b);
 tj_node *tj_sigmoid(tj_expr *x, tj_node *a);
 tj_node *tj_tanh(tj_expr *x, tj_node *a);
@@ -78,7 +80,7 @@ tj_node *tj_unrank(tj_expr *x, tj_node *rank, tj_type type, tj_prim prim);
 tj_prim tj_rank_prim(tj_prim prim);
 /* The stored element that has the least rank. */
 int64_t tj_least_ranked(tj_type type, tj_prim prim);
-/* A rank in which the two zeros tie, as do all NaNs. */
+/* For any float, an integer that is greatest where `prim` picks. The two zeros tie, as do all NaNs. */
 tj_node *tj_tied_rank(tj_expr *x, tj_node *stored, tj_type type, tj_prim prim);
 
 #endif

@@ -1,12 +1,12 @@
 /* FP32 functions as straight-line code. The polynomials are minimax fits on the intervals named beside them,
- * each within a third of a unit in the last place before rounding. */
+ * each within half a unit in the last place before rounding. A 16-bit result needs only a rough one. */
 #include "ir/element/element.h"
 #include <math.h>
 
-/* Adding this leaves a small number's nearest integer in the low bits. */
-static const double rounder = 0x1.8p23;
-/* ln 2 in two parts, the first short enough that its multiples are exact. */
-static const double ln2_high = 0x1.62e4p-1, ln2_low = M_LN2 - 0x1.62e4p-1;
+static bool is_rough(const tj_expr *x)
+{
+    return x->op->outputs[0]->type != TJ_FP32;
+}
 
 static tj_node *bits_of(tj_expr *x, tj_node *a)
 {
@@ -22,6 +22,15 @@ static tj_node *from_bits(tj_expr *x, tj_node *bits)
 static tj_node *scale_add(tj_expr *x, tj_node *a, double factor, tj_node *b)
 {
     return x_mul_add(x, a, x_real(x, factor), b);
+}
+
+/* n ln 2 + b, for a whole n. Without FMA, ln 2 is cut where its multiples are exact. */
+static tj_node *add_octaves(tj_expr *x, tj_node *n, double sign, tj_node *b)
+{
+    static const double high = 0x1.62e4p-1;
+    if (x->plan->machine.fma)
+        return scale_add(x, n, sign * M_LN2, b);
+    return scale_add(x, n, sign * (M_LN2 - high), scale_add(x, n, sign * high, b));
 }
 
 /* Coefficients run from the highest power down. */
@@ -84,11 +93,13 @@ static tj_node *exp_fraction(tj_expr *x, tj_node *a, tj_node **exponent)
 {
     static const double series[] = {
         0.00138152226, 0.00836874865, 0.0416683822, 0.166665204, 0.499999935, 1, 1};
-    tj_node *shifted = scale_add(x, a, M_LOG2E, x_real(x, rounder)),
-            *n = x_sub(x, shifted, x_real(x, rounder));
-    *exponent = x->plan->machine.scales ? n : x_sub(x, bits_of(x, shifted), bits_of(x, x_real(x, rounder)));
-    tj_node *rest = scale_add(x, n, -ln2_low, scale_add(x, n, -ln2_high, a)); /* |rest| <= ln 2 / 2 */
-    return POLYNOMIAL(x, rest, series);
+    static const double rough[] = {0.0412776895, 0.167535275, 0.500051176, 1, 1};
+    tj_node *shifted = scale_add(x, a, M_LOG2E, x_real(x, TJ_ROUNDER)),
+            *n = x_sub(x, shifted, x_real(x, TJ_ROUNDER));
+    *exponent =
+        x->plan->machine.scales ? n : x_sub(x, bits_of(x, shifted), bits_of(x, x_real(x, TJ_ROUNDER)));
+    tj_node *rest = add_octaves(x, n, -1, a); /* |rest| <= ln 2 / 2 */
+    return is_rough(x) ? POLYNOMIAL(x, rest, rough) : POLYNOMIAL(x, rest, series);
 }
 
 /* 2^exponent, for -126 to 127; and 0 for -127. */
@@ -108,25 +119,34 @@ tj_node *tj_exp(tj_expr *x, tj_node *a)
     return x_mul(x, x_mul(x, fraction, two_to(x, half)), two_to(x, x_sub(x, exponent, half)));
 }
 
-tj_node *tj_log(tj_expr *x, tj_node *a)
+/* ln(mantissa * 2^n) */
+static tj_node *log_of_parts(tj_expr *x, tj_node *mantissa, tj_node *n)
 {
-    /* (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2) */
-    static const double series[] = {0.0873672553, -0.143096276, 0.149182644, -0.165702627,
-                                    0.199620244,  -0.25001763,  0.333339514, -0.499999916};
-    tj_node *subnormal = x_lt(x, a, x_real(x, 0x1p-126));
-    tj_node *bits = bits_of(x, x_select(x, subnormal, x_mul(x, a, x_real(x, 0x1p23)), a));
-    tj_node *exponent = x_shr_k(x, x_sub(x, bits, bits_of(x, x_real(x, M_SQRT1_2))), 23);
-    tj_node *f = x_sub_k(x, from_bits(x, x_sub(x, bits, x_shl_k(x, exponent, 23))), 1);
-    tj_node *n = x_convert(x, x_select(x, subnormal, x_sub_k(x, exponent, 23), exponent), TJ_FP32);
-    tj_node *small = scale_add(x, n, ln2_low, x_mul_add(x, x_mul(x, f, f), POLYNOMIAL(x, f, series), f));
-    tj_node *result = x_select(x, x_lt(x, a, x_real(x, INFINITY)), scale_add(x, n, ln2_high, small), a);
-    tj_node *not_positive = x_select(x, x_eq_k(x, a, 0), x_real(x, -INFINITY), x_real(x, NAN));
-    return x_select(x, x_le_k(x, a, 0), not_positive, result);
+    /* ln(1 + f) / f, for 1 + f from 3/4 to 3/2; the long one less 1 and over f again */
+    static const double series[] = {0.0541324944, -0.120673721, 0.149839186, -0.168228117,
+                                    0.199770771,  -0.249934422, 0.333335486, -0.500000606};
+    static const double rough[] = {-0.106547793, 0.20492932, -0.255881121, 0.333499907, -0.499889514, 1};
+    tj_node *f = x_sub_k(x, mantissa, 1);
+    return add_octaves(x, n, 1,
+                       is_rough(x) ? x_mul(x, f, POLYNOMIAL(x, f, rough))
+                                   : x_mul_add(x, x_mul(x, f, f), POLYNOMIAL(x, f, series), f));
 }
 
-tj_node *tj_pow(tj_expr *x, tj_node *a, tj_node *b)
+tj_node *tj_log(tj_expr *x, tj_node *a)
 {
-    return tj_exp(x, x_mul(x, b, tj_log(x, a)));
+    if (x->plan->machine.scales) {
+        tj_node *mantissa = x_unary(x, TJ_PRIM_MANTISSA, TJ_FP32, a),
+                *n = x_unary(x, TJ_PRIM_EXPONENT, TJ_FP32, a);
+        return log_of_parts(x, mantissa, x_sub(x, n, x_unary(x, TJ_PRIM_EXPONENT, TJ_FP32, mantissa)));
+    }
+    tj_node *subnormal = x_lt(x, a, x_real(x, 0x1p-126));
+    tj_node *bits = bits_of(x, x_select(x, subnormal, x_mul(x, a, x_real(x, 0x1p23)), a));
+    tj_node *exponent = x_shr_k(x, x_sub(x, bits, bits_of(x, x_real(x, 0.75))), 23);
+    tj_node *mantissa = from_bits(x, x_sub(x, bits, x_shl_k(x, exponent, 23)));
+    tj_node *n = x_convert(x, x_select(x, subnormal, x_sub_k(x, exponent, 23), exponent), TJ_FP32);
+    tj_node *result = x_select(x, x_lt(x, a, x_real(x, INFINITY)), log_of_parts(x, mantissa, n), a);
+    tj_node *not_positive = x_select(x, x_eq_k(x, a, 0), x_real(x, -INFINITY), x_real(x, NAN));
+    return x_select(x, x_le_k(x, a, 0), not_positive, result);
 }
 
 tj_node *tj_pow_any(tj_expr *x, tj_node *a, tj_node *b)
@@ -135,7 +155,7 @@ tj_node *tj_pow_any(tj_expr *x, tj_node *a, tj_node *b)
     tj_node *whole = x_eq(x, tj_round_even(x, b), b);
     tj_node *odd = x_and(x, whole, x_not(x, x_eq(x, tj_round_even(x, half), half)));
     tj_node *one = x_or(x, x_or(x, x_eq_k(x, b, 0), x_eq_k(x, a, 1)), x_and(x, whole, x_eq_k(x, size, 1)));
-    tj_node *result = x_select(x, one, x_real(x, 1), tj_pow(x, size, b));
+    tj_node *result = x_select(x, one, x_real(x, 1), tj_exp(x, x_mul(x, b, tj_log(x, size))));
     result = x_select(x, odd, flip(x, result, bits_of(x, a)), result);
     tj_node *negative = x_and(x, x_lt_k(x, a, 0), x_lt(x, size, x_real(x, INFINITY)));
     return x_select(x, x_and(x, negative, x_not(x, whole)), x_real(x, NAN), result);
@@ -169,31 +189,42 @@ tj_node *tj_erf(tj_expr *x, tj_node *a)
     static const double power[] = {0.00132651715, 0.00967152639, 0.0555073282, 0.240222419, 0.693146978, 1};
     tj_node *size = tj_limit(x, tj_abs(x, a), -INFINITY, 4);
     tj_node *small = x_mul_add(x, size, POLYNOMIAL(x, x_mul(x, size, size), near), size);
-    tj_node *log2 = POLYNOMIAL(x, size, far), *shifted = x_add(x, log2, x_real(x, rounder));
-    tj_node *fraction = POLYNOMIAL(x, x_sub(x, log2, x_sub(x, shifted, x_real(x, rounder))), power);
+    tj_node *log2 = POLYNOMIAL(x, size, far), *shifted = x_add(x, log2, x_real(x, TJ_ROUNDER));
+    tj_node *fraction = POLYNOMIAL(x, x_sub(x, log2, x_sub(x, shifted, x_real(x, TJ_ROUNDER))), power);
     tj_node *rest = from_bits(x, x_add(x, bits_of(x, fraction), x_shl_k(x, bits_of(x, shifted), 23)));
     return flip(x, x_select(x, x_lt(x, x_real(x, 0.925), size), x_sub(x, x_real(x, 1), rest), small),
                 bits_of(x, a));
 }
 
+/* a - turns * pi. Without FMA, pi is cut into parts whose multiples are exact. */
+static tj_node *take_turns(tj_expr *x, tj_node *a, tj_node *turns)
+{
+    static const double high = 0x1.92p1, middle = 0x1.fb4p-11;
+    if (x->plan->machine.fma)
+        return scale_add(x, turns, (float)M_PI - M_PI, scale_add(x, turns, -M_PI, a));
+    return scale_add(x, turns, high + middle - M_PI,
+                     scale_add(x, turns, -middle, scale_add(x, turns, -high, a)));
+}
+
 tj_node *tj_sine(tj_expr *x, tj_node *a, bool cosine)
 {
-    /* (sin(r) - r) / r^3 in r^2, up to a little past pi / 2, where it errs upwards so that cos(0) is 1; and
-     * pi in parts whose multiples are exact. */
+    /* (sin(r) - r) / r^3 in r^2, up to a little past pi / 2, where it errs upwards so that cos(0) is 1. */
     static const double series[] = {2.6061e-06, -0.000198088474, 0.00833305655, -0.166666592};
-    static const double pi[] = {0x1.92p1, 0x1.fb4p-11, M_PI - 0x1.92p1 - 0x1.fb4p-11};
+    static const double rough[] = {0.00764863163, -0.166116242};
     /* cos(a) = -(-1)^n sin(|a| - (n + 1/2) pi), and sin(|a|) = (-1)^n sin(|a| - n pi). */
-    tj_node *rest = tj_abs(x, a), *phase = x_real(x, cosine ? 0.5 : 0);
-    tj_node *shifted = x_add(x, scale_add(x, rest, M_1_PI, tj_negate(x, phase)), x_real(x, rounder));
-    tj_node *turns = x_add(x, x_sub(x, shifted, x_real(x, rounder)), phase);
-    for (size_t i = 0; i < TJ_COUNT(pi); i++)
-        rest = scale_add(x, turns, -pi[i], rest);
+    tj_node *size = tj_abs(x, a), *rounder = x_real(x, TJ_ROUNDER);
+    tj_node *shifted = cosine ? x_add(x, scale_add(x, size, M_1_PI, x_real(x, -0.5)), rounder)
+                              : scale_add(x, size, M_1_PI, rounder);
+    tj_node *turns = x_sub(x, shifted, rounder);
+    tj_node *rest = take_turns(x, size, cosine ? x_add(x, turns, x_real(x, 0.5)) : turns);
     /* Huge inputs leave nonsense, which the specification allows so long as it is a number. */
-    rest =
-        x_select(x, x_lt(x, tj_abs(x, a), x_real(x, 0x1p23)), tj_limit(x, rest, -1.58, 1.58), x_sub(x, a, a));
-    tj_node *square = x_mul(x, rest, rest);
-    tj_node *result = x_mul_add(x, x_mul(x, rest, square), POLYNOMIAL(x, square, series), rest);
+    if (x->op->outputs[0]->type != TJ_FP16)
+        rest = x_select(x, x_lt(x, size, x_real(x, 0x1p23)), tj_limit(x, rest, -1.58, 1.58), x_sub(x, a, a));
+    tj_node *square = x_mul(x, rest, rest), *cube = x_mul(x, rest, square);
+    tj_node *result = is_rough(x)
+                          ? x_mul_add(x, cube, POLYNOMIAL(x, square, rough), rest)
+                          : tj_limit(x, x_mul_add(x, cube, POLYNOMIAL(x, square, series), rest), -1, 1);
     tj_node *sign =
         x_xor(x, x_shl_k(x, bits_of(x, shifted), 31), cosine ? x_int(x, TJ_INT32, -1) : bits_of(x, a));
-    return flip(x, tj_limit(x, result, -1, 1), sign);
+    return flip(x, result, sign);
 }

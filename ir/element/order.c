@@ -10,7 +10,7 @@ bool tj_is_ranked(tj_type type)
 
 static int64_t magnitude_mask(tj_type type)
 {
-    return tj_type_max(tj_stored_type(type));
+    return (INT64_C(1) << (tj_bits(type) - 1)) - 1;
 }
 
 /* The greatest magnitude that is not a NaN's. */
@@ -61,9 +61,12 @@ int64_t tj_least_ranked(tj_type type, tj_prim prim)
 
 tj_node *tj_tied_rank(tj_expr *x, tj_node *stored, tj_type type, tj_prim prim)
 {
-    int64_t mask = magnitude_mask(type);
-    tj_node *magnitude = x_and_k(x, stored, mask), *zero = x_int(x, stored->type, 0);
-    tj_node *rank = x_select(x, x_lt(x, stored, zero), x_sub(x, zero, magnitude), magnitude);
-    tj_node *nan = x_int(x, stored->type, nan_is_greatest(prim) ? mask : ~mask);
-    return x_select(x, x_le_k(x, magnitude, last_number(type)), rank, nan);
+    tj_node *bits = tj_is_real(type) ? x_bitcast(x, stored, TJ_INT32) : stored;
+    int64_t sign = ~magnitude_mask(type), last = last_number(type);
+    tj_node *magnitude = x_min_k(x, x_and_k(x, bits, ~sign), last + 1);
+    tj_node *negated = x_sub(x, x_int(x, bits->type, 0), magnitude);
+    /* One comparison finds the numbers of one sign, and NaNs go the way of the other. */
+    tj_node *apart = x_le_k(x, x_xor_k(x, bits, nan_is_greatest(prim) ? 0 : sign), sign + last);
+    bool nan_wins = prim == TJ_PRIM_MAX || prim == TJ_PRIM_MIN;
+    return nan_wins ? x_select(x, apart, negated, magnitude) : x_select(x, apart, magnitude, negated);
 }

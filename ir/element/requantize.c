@@ -1,11 +1,12 @@
-/* Cheaper ways to RESCALE into 8 bits. They use floats, yet are exact: one by proof, one by exhaustion. */
+/* Cheaper ways to RESCALE into 8 or 16 bits. They use floats, yet are exact: one by proof, one by exhaustion.
+ */
 #include "ir/element/element.h"
 #include <math.h>
 
 /* With the multiplier split as high + low, the result is floor(v * high + t) for t = v * low + 1/2. Rounding
  * t down changes nothing while its last place is no coarser than that of v * high, 2^(24 - shift). Wherever
  * the result fits 9 bits, t is below 8 and v below 2^24, so shifts up to 45 are safe; beyond, every step is
- * monotone and the result saturates as it should. */
+ * monotone and the result saturates as it should. A v within 23 bits keeps t small enough for any result. */
 static tj_node *scale_down(tj_expr *x, tj_node *value, tj_scale s)
 {
     enum { LOW_BITS = 24, MAX_SHIFT = 45, LIMIT = 1 << 30 };
@@ -130,7 +131,7 @@ static tj_node *scale_pair(tj_expr *x, tj_node *value, tj_scale s, tj_type to)
         if (!tj_range_within(f.sources[i]->range, tj_type_range(TJ_INT16)))
             return NULL;
         f.sizes[i] = (int)(f.sources[i]->range.high - f.sources[i]->range.low + 1);
-        tj_tabulate_node(terms[i], f.terms[i]);
+        tj_tabulate_node(terms[i], f.sources[i], f.terms[i]);
     }
     for (int i = 0; value->prim == TJ_PRIM_SUB && i < f.sizes[1]; i++)
         f.terms[1][i].i = -f.terms[1][i].i;
@@ -148,8 +149,10 @@ static tj_node *scale_pair(tj_expr *x, tj_node *value, tj_scale s, tj_type to)
 
 tj_node *tj_requantize(tj_expr *x, tj_node *value, tj_scale scale, tj_type to)
 {
-    if (tj_type_size(to) > 1 || value->domain)
+    bool is_byte = tj_type_size(to) == 1;
+    if (value->domain || (!is_byte && !(tj_type_size(to) == 2 &&
+                                        tj_range_within(value->range, (tj_range){-(1 << 22), 1 << 22}))))
         return NULL;
-    tj_node *result = scale_pair(x, value, scale, to);
+    tj_node *result = is_byte ? scale_pair(x, value, scale, to) : NULL;
     return result ? result : scale_down(x, value, scale);
 }

@@ -87,6 +87,15 @@ static double real_from_integer(const tj_node *node, int64_t a)
     return tj_float_decode(node->prim == TJ_PRIM_FROM_HALF ? TJ_FP16 : node->type, (uint64_t)a);
 }
 
+static double mantissa(double a)
+{
+    if (a == 0 || a == INFINITY)
+        return 1;
+    int exponent;
+    double fraction = a > 0 ? frexp(a, &exponent) : NAN;
+    return fraction < 0.75 ? 2 * fraction : fraction;
+}
+
 /* Rounding these from double to float gives what float arithmetic would. */
 static double real_result(const tj_node *node, double a, double b, double c)
 {
@@ -105,6 +114,8 @@ static double real_result(const tj_node *node, double a, double b, double c)
     case TJ_PRIM_ROUND: return nearbyint(a);
     case TJ_PRIM_FLOOR: return floor(a);
     case TJ_PRIM_SCALE: return a * exp2(b);
+    case TJ_PRIM_EXPONENT: return logb(a);
+    case TJ_PRIM_MANTISSA: return mantissa(a);
     default: return a;
         // clang-format on
     }

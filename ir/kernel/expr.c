@@ -3,15 +3,10 @@
 
 static const tj_layout one_element = {0};
 
-static bool is_arithmetic(const tj_node *node)
-{
-    return node->prim >= TJ_PRIM_ADD;
-}
-
 static tj_node *source_of(tj_node *node)
 {
     tj_node *source = NULL;
-    bool single = is_arithmetic(node);
+    bool single = tj_is_arithmetic(node);
     for (int i = 0; i < tj_operand_count(node); i++) {
         const tj_node *operand = node->operands[i];
         if (operand->prim == TJ_PRIM_CONST)
@@ -162,12 +157,12 @@ static tj_node *simplify(tj_expr *x, const tj_node *node)
 tj_node *tj_node_make(tj_expr *x, tj_node like)
 {
     like.domain = like.prim == TJ_PRIM_CONST ? &one_element : like.domain;
-    if (is_arithmetic(&like))
+    if (tj_is_arithmetic(&like))
         like.domain = common_domain(&like);
     /* Folding waits until a constant meets something that is not, so only the last step is stored. */
     for (int i = 0; i < tj_operand_count(&like) && !like.domain; i++)
         like.operands[i] = tj_fold(x, like.operands[i]);
-    if (!is_arithmetic(&like))
+    if (!tj_is_arithmetic(&like))
         return find_or_add(x, &like);
     like.domain = common_domain(&like);
     like.range = tj_node_range(&like);
@@ -236,4 +231,10 @@ void tj_require(tj_expr *x, tj_node *holds, const char *rule, const char *text, 
 void tj_insist(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a)
 {
     add_check(x, (tj_check){holds, {a}, .status = TJ_ERROR, .rule = rule, .text = text});
+}
+
+void tj_set_doubt(tj_expr *x, size_t first, tj_node *doubt)
+{
+    for (size_t i = first; doubt && !doubt->domain && i < x->kernel->check_count; i++)
+        x->kernel->checks[i].doubt = doubt;
 }

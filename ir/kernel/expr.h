@@ -20,8 +20,11 @@ typedef struct tj_expr {
 tj_node *tj_node_make(tj_expr *x, tj_node like);
 /* `node`, or if it can be computed now, a constant or a load of one. */
 tj_node *tj_fold(tj_expr *x, tj_node *node);
-/* A node's value for each value of its source, from the least up; TJ_BYTE_VALUES of them at most. */
-void tj_tabulate_node(const tj_node *node, tj_scalar *values);
+/* The value of `node`, a function of `source` alone, for each of the source's from the least up; there are
+ * TJ_BYTE_VALUES of them at most. */
+void tj_tabulate_node(const tj_node *node, const tj_node *source, tj_scalar *values);
+/* `node`; or if it is a long function of one byte, the same by way of a table. */
+tj_node *tj_by_table(tj_expr *x, tj_node *node);
 /* `layout` is over the kernel's index. */
 tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout);
 /* Loads a `type` from `offset` elements further on, which the caller has kept in bounds. */
@@ -32,6 +35,8 @@ tj_node *tj_lookup(tj_expr *x, tj_buffer *buffer, const tj_layout *layout, tj_ty
 void tj_require(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a, tj_node *b);
 /* The same for an ERROR_IF. */
 void tj_insist(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a);
+/* Gives the kernel's checks from number `first` on a doubt (see tj_check). */
+void tj_set_doubt(tj_expr *x, size_t first, tj_node *doubt);
 
 static inline bool tj_is_const(const tj_node *node, int64_t value)
 {

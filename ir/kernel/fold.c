@@ -76,9 +76,9 @@ static void compute(const folder *f, const term *root, char *data, int64_t count
     }
 }
 
-void tj_tabulate_node(const tj_node *node, tj_scalar *values)
+void tj_tabulate_node(const tj_node *node, const tj_node *source, tj_scalar *values)
 {
-    folder f = {.source = node->source};
+    folder f = {.source = source};
     const term *root = add_term(&f, node);
     compute_chunk(&f, 0, CHUNK);
     memcpy(values, root->values, sizeof root->values);

@@ -70,6 +70,7 @@ typedef struct tj_store {
 /* A REQUIRE that could not be proved, or an ERROR_IF on a value that arrives at run time. */
 typedef struct tj_check {
     tj_node *holds, *values[2];
+    tj_node *doubt; /* NULL; or cheaper than `holds`, usually false, and true wherever that fails */
     const tj_op *op;
     const tj_shape *shape;    /* of the tensor whose element is named */
     const tj_layout *element; /* the kernel's index -> that element */

@@ -20,9 +20,10 @@ typedef struct tj_machine {
     bool splits_words; /* it multiplies even and odd int16 separately, from two registers of weights */
     bool spare_adders; /* it adds floats on units other than those that multiply them */
     bool rounds_down;  /* an instruction can choose its own rounding */
+    bool byte_tables;  /* it looks a register of bytes up in 256 entries with a few instructions */
     bool fma, half;    /* half: it converts between fp16 and fp32 */
 
-    bool rounds, scales; /* it has the ROUND and FLOOR primitives, and SCALE */
+    bool rounds, scales; /* it has the ROUND and FLOOR primitives, and SCALE, EXPONENT and MANTISSA */
 } tj_machine;
 
 static inline int tj_lanes(const tj_machine *machine, tj_type type)

@@ -13,9 +13,11 @@
     X(LOAD)       /* buffer[layout] */ \
     X(LOOKUP)     /* what lies at buffer[layout + a]; the caller keeps `a` in bounds */ \
     X(INDEX)      /* the offset that `layout` gives */ \
+    X(OVERSHOOT)  /* how far that is past `value`; or if it is negative, itself; otherwise 0 */ \
     X(SUM)        /* the dot product that a contraction has just finished */ \
     X(REDUCE)     /* `a`, folded along the kernel's reduced digits with the primitive in `value` */ \
-    X(PREFIX)     /* the sum of `a` along them, up to and including this element */ \
+    X(FIRST_MAX)  /* the first position along them at which the integer `a` is greatest */ \
+    X(PREFIX)     /* the sum of `a` along them, up to and including this element; not until `b` is known */ \
     X(SCALE_DOWN) /* floor(a * b + (a * c + d)) of floats as an int32, each step rounding down */ \
     X(ADD) X(SUB) X(MUL) X(DIV) \
     X(FMA)        /* a * b + c, rounded once */ \
@@ -26,6 +28,8 @@
     X(CLZ) X(SQRT) \
     X(ROUND) X(FLOOR) /* to a whole number; ROUND breaks ties to even */ \
     X(SCALE)      /* a * 2^b, for a whole FP32 b */ \
+    X(EXPONENT)   /* floor(log2 |a|), as an FP32 */ \
+    X(MANTISSA)   /* a * 2^n from 3/4 up to 3/2; 1 for zero and infinity, NaN below zero */ \
     X(EQ) X(LT) X(LE) \
     X(SELECT) \
     X(CONVERT)    /* as C converts, bools giving 0 or 1 */ \
@@ -74,6 +78,12 @@ static inline int tj_operand_count(const tj_node *node)
     while (count < TJ_MAX_OPERANDS && node->operands[count])
         count++;
     return count;
+}
+
+/* Whether its value follows from those of its operands in the same element. */
+static inline bool tj_is_arithmetic(const tj_node *node)
+{
+    return node->prim >= TJ_PRIM_ADD;
 }
 
 static inline int tj_bits(tj_type type)

@@ -17,6 +17,16 @@ bool tj_stays_constant(tj_view view, const tj_form *form)
     return view.buffer->data && (!has_zero_point(form) || form->zero_point->data);
 }
 
+tj_node *tj_in_form(tj_expr *x, tj_node *value, const tj_form *form, tj_node *zero_point)
+{
+    if (!tj_form_changes(form))
+        return value;
+    value = x_convert(x, tj_decode(x, value, form->from), form->to);
+    if (has_zero_point(form))
+        value = x_sub(x, value, x_convert(x, zero_point, form->to));
+    return form->flips ? x_xor_k(x, value, INT8_MIN) : value;
+}
+
 /* Joins a kernel and converts there. */
 static tj_node *convert(tj_lowering *l, tj_expr *x, tj_view view, const tj_form *form,
                         const tj_layout *target)
@@ -26,12 +36,7 @@ static tj_node *convert(tj_lowering *l, tj_expr *x, tj_view view, const tj_form 
         operands[1] = tj_broadcast(l, form->zero_point, &(tj_shape){1, {tj_layout_count(&view.layout)}});
     *x = tj_join(l, operands, 1 + has_zero_point(form), target);
     tj_node *value = tj_read(x, view);
-    if (!tj_form_changes(form))
-        return value;
-    value = x_convert(x, tj_decode(x, value, form->from), form->to);
-    if (has_zero_point(form))
-        value = x_sub(x, value, x_convert(x, tj_read(x, operands[1]), form->to));
-    return form->flips ? x_xor_k(x, value, INT8_MIN) : value;
+    return tj_in_form(x, value, form, has_zero_point(form) ? tj_read(x, operands[1]) : NULL);
 }
 
 tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form)

@@ -1,27 +1,44 @@
 /* Reductions. They join maps and maps join them, which makes softmax and layer norm one kernel each. */
 #include "ir/lower/lower.h"
 
-static tj_node *along_digits(tj_expr *x, tj_prim kind, tj_prim prim, tj_node *term)
+static tj_node *along_digits(tj_expr *x, tj_prim kind, tj_prim prim, tj_node *term, tj_node *after)
 {
     tj_range range = prim == TJ_PRIM_ADD ? tj_range_sum(term->range, x->kernel->reduce_size) : term->range;
     if (tj_is_real(term->type) || !tj_range_within(range, tj_type_range(term->type)))
         range = tj_type_range(term->type);
-    return tj_node_make(x, (tj_node){kind, term->type, {term}, {.i = prim}, .range = range});
+    return tj_node_make(x, (tj_node){kind, term->type, {term, after}, {.i = prim}, .range = range});
 }
 
 tj_node *tj_reduce(tj_expr *x, tj_prim prim, tj_node *term)
 {
-    return along_digits(x, TJ_PRIM_REDUCE, prim, term);
+    return along_digits(x, TJ_PRIM_REDUCE, prim, term, NULL);
+}
+
+/* Partial sums are slow to find, and a row needs them only if some term is large enough to make one overflow.
+ */
+static void require_partial_sums(tj_expr *x, tj_node *term)
+{
+    enum { WORTH_A_PASS = 4096 };
+    tj_kernel *kernel = x->kernel;
+    tj_node *doubt = NULL;
+    if (kernel->count >= WORTH_A_PASS || x->plan->options.full_effort) {
+        tj_node *magnitude =
+            x_xor(x, term, x_shr_k(x, term, tj_bits(term->type) - 1)); /* less 1, if negative */
+        doubt =
+            x_ge_k(x, tj_reduce(x, TJ_PRIM_MAX, magnitude), tj_type_max(term->type) / kernel->reduce_size);
+    }
+    size_t first = kernel->check_count;
+    tj_checked(x, TJ_PRIM_ADD, x_sub(x, along_digits(x, TJ_PRIM_PREFIX, TJ_PRIM_ADD, term, doubt), term),
+               term);
+    tj_set_doubt(x, first, doubt);
 }
 
 tj_node *tj_reduce_sum(tj_expr *x, tj_node *term)
 {
     tj_range sums = tj_range_sum(term->range, x->kernel->reduce_size);
     if (!tj_is_real(term->type) &&
-        (sums.low <= tj_type_min(term->type) || sums.high >= tj_type_max(term->type))) {
-        tj_node *prefix = along_digits(x, TJ_PRIM_PREFIX, TJ_PRIM_ADD, term);
-        tj_checked(x, TJ_PRIM_ADD, x_sub(x, prefix, term), term);
-    }
+        (sums.low <= tj_type_min(term->type) || sums.high >= tj_type_max(term->type)))
+        require_partial_sums(x, term);
     return tj_reduce(x, TJ_PRIM_ADD, term);
 }
 
@@ -45,42 +62,48 @@ static bool claim_digits(tj_expr *x, const tj_layout *outputs, const tj_layout *
     return true;
 }
 
-/* The first position that holds the greatest value. */
-static tj_node *argmax(tj_expr *x, tj_node *value, const tj_layout *positions)
+static bool finds_position(const tj_op *op)
+{
+    return op->code == TJ_OP_ARGMAX || op->code == TJ_OP_ARGMIN;
+}
+
+/* The first position that holds the greatest value, or the least. */
+static tj_node *position_of_extreme(tj_expr *x, tj_node *value)
 {
     tj_type type = x->op->inputs[0]->type;
-    tj_prim prim = tj_extreme(true, type, x->op->attrs.nan_mode);
-    if (tj_is_ranked(type)) {
-        value = tj_tied_rank(x, value, type, prim);
-        prim = TJ_PRIM_MAX;
-    }
-    tj_node *hit = x_eq(x, value, tj_reduce(x, prim, value));
-    if (tj_is_real(value->type) && prim == TJ_PRIM_MAX)
-        hit = x_or(x, hit, tj_is_nan(x, value));
-    bool narrow = tj_type_size(type) <= 2 && x->kernel->reduce_size < INT16_MAX;
-    tj_node *position = x_convert(x, tj_index(x, positions), narrow ? TJ_INT16 : TJ_INT32);
-    tj_node *none = x_int(x, position->type, tj_type_max(position->type));
-    tj_node *first = tj_reduce(x, TJ_PRIM_MIN, x_select(x, hit, position, none));
-    return x_select(x, x_eq(x, first, none), x_int(x, none->type, 0), first);
+    bool greatest = x->op->code == TJ_OP_ARGMAX;
+    if (tj_type_is_float(type))
+        value = tj_tied_rank(x, value, type, tj_extreme(greatest, type, x->op->attrs.nan_mode));
+    else if (!greatest)
+        value = x_not(x, value);
+    int64_t size = x->kernel->reduce_size;
+    tj_type position = tj_type_size(type) <= 2 && size <= INT16_MAX ? TJ_INT16 : TJ_INT32;
+    return tj_node_make(
+        x, (tj_node){TJ_PRIM_FIRST_MAX, position, {value}, {.i = TJ_PRIM_MAX}, .range = {0, size - 1}});
 }
 
 static tj_node *extreme(tj_expr *x, tj_node *stored)
 {
     tj_type type = x->op->inputs[0]->type;
     tj_prim prim = tj_extreme(x->op->code == TJ_OP_REDUCE_MAX, type, x->op->attrs.nan_mode);
+    /* Magnitudes are in the order of their bits, with NaNs last. */
+    if (prim == TJ_PRIM_MAX && type == TJ_FP32 && stored->prim == TJ_PRIM_BITCAST &&
+        stored->operands[0]->range.low >= 0)
+        return x_bitcast(x, tj_reduce(x, prim, stored->operands[0]), type);
     if (!tj_is_ranked(type))
         return tj_reduce(x, prim, stored);
     return tj_unrank(x, tj_reduce(x, tj_rank_prim(prim), tj_rank(x, stored, type, prim)), type, prim);
 }
 
 /* The result is as the output stores it. */
-static tj_node *fold(tj_expr *x, tj_node *stored, const tj_layout *positions)
+static tj_node *fold(tj_expr *x, tj_node *stored)
 {
     const tj_op *op = x->op;
     tj_type type = op->outputs[0]->type;
     switch (op->code) {
     case TJ_OP_ARGMAX:
-        return tj_encode(x, argmax(x, stored, positions), type);
+    case TJ_OP_ARGMIN:
+        return tj_encode(x, position_of_extreme(x, stored), type);
     case TJ_OP_REDUCE_SUM:
         return tj_encode(x, tj_reduce_sum(x, tj_decode(x, stored, type)), type);
     case TJ_OP_REDUCE_PRODUCT:
@@ -134,13 +157,13 @@ void tj_lower_reduction(tj_lowering *l, const tj_op *op)
     if (size == 1) {
         tj_type type = tj_stored_type(output->type);
         tj_define(l, output,
-                  op->code == TJ_OP_ARGMAX ? tj_uniform(l->plan, type, (tj_scalar){0}, outer * inner) : view);
+                  finds_position(op) ? tj_uniform(l->plan, type, (tj_scalar){0}, outer * inner) : view);
         return;
     }
-    tj_layout positions = tj_layout_along(outer, size, inner), outputs;
+    tj_layout outputs;
     tj_expr x = join_reduction(l, view, size, inner, &outputs);
     x.shape = &input->shape;
-    tj_node *result = fold(&x, tj_read(&x, view), &positions);
+    tj_node *result = fold(&x, tj_read(&x, view));
     x.order = tj_layout_compose(&outputs, &x.order);
     tj_define(l, output, tj_yield(&x, result));
 }

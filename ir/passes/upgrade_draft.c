@@ -92,7 +92,7 @@ static void finish(tj_rewriter *u, tj_op *op, tj_tensor *output)
 static void rewrite_convolution(tj_rewriter *u, tj_op *op)
 {
     tj_tensor *output = op->outputs[0];
-    if (is_mixed(op)) {
+    if (op->code != TJ_OP_DEPTHWISE_CONV2D && is_mixed(op)) { /* a depthwise converts each tap itself */
         widen(u, op);
         op->attrs.acc_type = TJ_FP32;
     }
@@ -161,21 +161,6 @@ static void dequantize_pairs(tj_rewriter *u, tj_op *op, tj_opcode code, size_t k
     op->code = code;
     op->attrs.acc_type = TJ_FP32;
     tj_rewrite_draft_op(u, op);
-}
-
-/* Reversing the order of the values makes the least the greatest, and leaves ties and NaNs as they are. */
-static void rewrite_argmin(tj_rewriter *u, tj_op *op)
-{
-    tj_tensor *input = op->inputs[0];
-    if (tj_type_is_float(input->type)) {
-        tj_tensor *zero = tj_zero(u, TJ_FP32);
-        input = tj_cast(u, input, TJ_FP32);
-        op->inputs[0] = TJ_EMIT(u, TJ_OP_NEGATE, same_as(u, input), input, zero, zero);
-    } else {
-        op->inputs[0] = TJ_EMIT(u, TJ_OP_BITWISE_NOT, same_as(u, input), input);
-    }
-    op->code = TJ_OP_ARGMAX;
-    tj_keep(u, op);
 }
 
 /* Each index, followed by those of the rows after it. */
@@ -279,9 +264,6 @@ void tj_rewrite_draft_op(tj_rewriter *u, tj_op *op)
     case TJ_OP_ROW_GATHER:
     case TJ_OP_ROW_GATHER_BLOCK_SCALED:
         rewrite_row_gather(u, op);
-        break;
-    case TJ_OP_ARGMIN:
-        rewrite_argmin(u, op);
         break;
     default:
         keep_with_scales(u, op);

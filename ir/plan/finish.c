@@ -1,4 +1,5 @@
 /* Works backwards from the outputs, keeping only what they, the variables and the checks need. */
+#include "ir/kernel/expr.h"
 #include "ir/kernel/winograd.h"
 #include "ir/plan/plan.h"
 
@@ -6,7 +7,8 @@ static void use(tj_plan *plan, tj_step *step, tj_buffer *buffer, const tj_layout
 {
     buffer->live = true;
     if (tj_argument_index(step, buffer) == step->argument_count)
-        TJ_PUSH(&plan->arena, step->arguments, step->argument_count, (tj_argument){buffer, layout->offset});
+        TJ_PUSH(&plan->arena, step->arguments, step->argument_count,
+                (tj_argument){buffer, tj_max(layout->offset, 0)});
 }
 
 static void list_node(tj_plan *plan, tj_step *step, tj_node *node)
@@ -46,11 +48,13 @@ static void finish_kernel(tj_plan *plan, tj_step *step)
     if (c && c->winograd && c->winograd->plain_weights.buffer)
         use(plan, step, c->winograd->plain_weights.buffer, &c->winograd->plain_weights.layout);
     for (size_t i = 0; i < kernel->check_count; i++) {
+        list_node(plan, step, kernel->checks[i].doubt);
         list_node(plan, step, kernel->checks[i].holds);
         list_node(plan, step, kernel->checks[i].values[0]);
         list_node(plan, step, kernel->checks[i].values[1]);
     }
     for (size_t i = 0; i < kernel->store_count; i++) {
+        kernel->stores[i].value = tj_by_table(&(tj_expr){plan, kernel}, kernel->stores[i].value);
         list_node(plan, step, kernel->stores[i].value);
         list_node(plan, step, kernel->stores[i].offset);
         use(plan, step, kernel->stores[i].buffer, kernel->stores[i].layout);

@@ -88,6 +88,27 @@ LLVMValueRef tj_box_offsets(tj_emitter *e, const tj_box *box, const tj_layout *l
     return v_plus(e, base, lane_values(e, TJ_INT32, &p.lanes));
 }
 
+/* Of unrolled boxes, only the first few can fall short and the last few go past. */
+LLVMValueRef tj_box_overshoot(tj_emitter *e, const tj_box *box, const tj_node *node)
+{
+    const tj_layout *layout = node->layout;
+    int64_t least = layout->offset, greatest = tj_layout_at(layout, e->kernel->count - 1);
+    for (int i = 0; i < box->rank; i++) {
+        tj_layout part = tj_layout_part(layout, box->axes[i].step, box->axes[i].size);
+        int64_t stride = part.rank == 1 ? part.modes[0].stride : 0;
+        least += box->axes[i].plus * stride;
+        greatest -= box->axes[i].ahead * stride;
+    }
+    if (least >= 0 && greatest <= node->value.i)
+        return v_const(e, node->type, (tj_scalar){0});
+    LLVMValueRef offsets = tj_box_offsets(e, box, layout), inside = offsets;
+    if (least < 0)
+        inside = v_binary(e, TJ_PRIM_MAX, inside, v_like(offsets, 0));
+    if (greatest > node->value.i)
+        inside = v_at_most(e, inside, node->value.i);
+    return v_binary(e, TJ_PRIM_SUB, offsets, inside);
+}
+
 /* The address that the place's lane offsets count from; a vector of the addresses themselves if they are
  * not at fixed distances. */
 static LLVMValueRef origin(tj_emitter *e, const tj_buffer *buffer, place *p, LLVMValueRef extra)
@@ -104,6 +125,14 @@ static LLVMValueRef origin(tj_emitter *e, const tj_buffer *buffer, place *p, LLV
     /* Both are within the buffer, which the type of `extra` can count through. */
     tj_type type = v_lane_bytes(extra) == 4 ? TJ_INT32 : TJ_INT64;
     return v_at(e, buffer->type, pointer, v_plus(e, extra, lane_values(e, type, &p->lanes)));
+}
+
+LLVMValueRef tj_box_address(tj_emitter *e, const tj_box *box, const tj_buffer *buffer,
+                            const tj_layout *layout)
+{
+    place p = locate(e, box, layout);
+    LLVMValueRef pointer = origin(e, buffer, &p, NULL);
+    return v_at_k(e, buffer->type, pointer, p.lanes.offset);
 }
 
 typedef struct lane {

@@ -9,7 +9,8 @@
 typedef struct tj_axis {
     int64_t step, size, extent;
     LLVMValueRef first;
-    int64_t plus; /* kept apart, so that unrolled boxes visibly share their loads */
+    int64_t plus;  /* kept apart, so that unrolled boxes visibly share their loads */
+    int64_t ahead; /* the digits that unrolled boxes after this one cover */
 } tj_axis;
 
 /* Axes and lanes run from the outermost to the innermost. */
@@ -22,8 +23,12 @@ int tj_box_lanes(const tj_box *box);
 /* The kernel's index in a lane, or in a vector of lanes. */
 LLVMValueRef tj_box_index(tj_emitter *e, const tj_box *box, LLVMValueRef lane);
 
+/* Of the element in the first lane. */
+LLVMValueRef tj_box_address(tj_emitter *e, const tj_box *box, const tj_buffer *buffer,
+                            const tj_layout *layout);
 /* These give a scalar where all lanes agree. `extra` is a further offset, or NULL. */
 LLVMValueRef tj_box_offsets(tj_emitter *e, const tj_box *box, const tj_layout *layout);
+LLVMValueRef tj_box_overshoot(tj_emitter *e, const tj_box *box, const tj_node *node);
 LLVMValueRef tj_box_load(tj_emitter *e, const tj_box *box, const tj_node *node, LLVMValueRef extra);
 void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMValueRef value,
                   LLVMValueRef extra);
@@ -47,10 +52,16 @@ void tj_frame_finish(tj_emitter *e, tj_frame *frame);
 
 /* A node that clamps int32 to int8, by packing; NULL for any other, or if the target has no use for that. */
 LLVMValueRef tj_emit_saturation(tj_emitter *e, tj_frame *frame, const tj_node *node);
+/* The same for one that drops the high bits of an int32, or the low 16 as well. */
+LLVMValueRef tj_emit_truncation(tj_emitter *e, tj_frame *frame, const tj_node *node);
 
 /* A map's axes, with their extents. Returns how many boxes to unroll along `*unrolled`. */
 int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled);
+/* Whether a map only copies runs that are long enough for the C library to do it faster. */
+bool tj_copies_runs(const tj_emitter *e, const tj_box *box);
 bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis);
+/* Whether a node gives one value for a whole row. */
+bool tj_folds(const tj_node *node);
 /* The body of a map that reduces, at a box whose other axes have been placed. */
 void tj_emit_reductions(tj_emitter *e, tj_box *box);
 

@@ -92,6 +92,10 @@ int v_lane_bytes(LLVMValueRef value);
 LLVMValueRef v_spread(tj_emitter *e, LLVMValueRef value, int lanes);
 /* Lane i of the result is lane picks[i] of `value`. */
 LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int lanes);
+/* The same from two whole registers into one, in a way that LLVM does not merge with other shuffles. */
+LLVMValueRef v_permute(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, const int64_t *picks);
+/* The same by indices that are known only at run time. It needs AVX-512, and for bytes VBMI. */
+LLVMValueRef v_permute_by(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef indices);
 /* Lanes first, first + step, ...; those past the end repeat the last. */
 LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes);
 /* With any further lanes that make a power of two. LLVM carries other vectors between blocks as scalars. */

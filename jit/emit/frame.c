@@ -39,6 +39,7 @@ static LLVMValueRef compute(tj_emitter *e, tj_frame *frame, const tj_node *node)
     case TJ_PRIM_LOAD: return tj_box_load(e, frame->box, node, NULL);
     case TJ_PRIM_LOOKUP: return lookup(e, frame, node);
     case TJ_PRIM_INDEX: return tj_box_offsets(e, frame->box, node->layout);
+    case TJ_PRIM_OVERSHOOT: return tj_box_overshoot(e, frame->box, node);
     default: return arithmetic(e, frame, node);
         // clang-format on
     }
@@ -51,6 +52,8 @@ LLVMValueRef tj_frame_value(tj_emitter *e, tj_frame *frame, const tj_node *node)
         *value = frame->supply(e, frame, node);
     if (!*value)
         *value = tj_emit_saturation(e, frame, node);
+    if (!*value)
+        *value = tj_emit_truncation(e, frame, node);
     if (!*value)
         *value = compute(e, frame, node);
     return *value;
@@ -134,6 +137,22 @@ void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store)
     tj_box_store(e, frame->box, store, value, store->offset ? tj_frame_value(e, frame, store->offset) : NULL);
 }
 
+/* Makes the checks from `first` on that share a doubt, and returns how many they are. */
+static size_t check_if_in_doubt(tj_emitter *e, tj_frame *frame, size_t first)
+{
+    const tj_kernel *kernel = e->kernel;
+    const tj_node *doubt = kernel->checks[first].doubt;
+    size_t next = first;
+    TJ_IF_RARELY(e, doubtful, v_any(e, tj_frame_value(e, frame, doubt))) {
+        tj_frame own = *frame; /* what is computed here does not exist after the branch */
+        own.values =
+            tj_arena_copy(&e->arena, (void *)frame->values, (kernel->node_count + 1) * sizeof(LLVMValueRef));
+        for (; next < kernel->check_count && kernel->checks[next].doubt == doubt; next++)
+            tj_frame_check(e, &own, &kernel->checks[next]);
+    }
+    return next - first;
+}
+
 /* A box of an odd size branches only after its stores, so that no vector need leave its block unpadded. */
 void tj_frame_finish(tj_emitter *e, tj_frame *frame)
 {
@@ -142,9 +161,12 @@ void tj_frame_finish(tj_emitter *e, tj_frame *frame)
     bool odd = lanes != tj_power_above(lanes);
     evidence *found = TJ_NEW(&e->arena, evidence, kernel->check_count);
     for (size_t i = 0; i < kernel->check_count; i++) {
-        found[i] = examine(e, frame, &kernel->checks[i]);
-        if (!odd)
-            report(e, frame->box, &kernel->checks[i], &found[i]);
+        if (odd)
+            found[i] = examine(e, frame, &kernel->checks[i]);
+        else if (kernel->checks[i].doubt)
+            i += check_if_in_doubt(e, frame, i) - 1;
+        else
+            tj_frame_check(e, frame, &kernel->checks[i]);
     }
     for (size_t i = 0; i < kernel->store_count; i++)
         tj_frame_store(e, frame, &kernel->stores[i]);

@@ -16,6 +16,23 @@ LLVMValueRef v_spread(tj_emitter *e, LLVMValueRef value, int lanes)
     return LLVMBuildShuffleVector(e->builder, first, empty, LLVMConstNull(v_type(e, TJ_INT32, lanes)), "");
 }
 
+LLVMValueRef v_permute_by(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef indices)
+{
+    static const char *const kinds[] = {[1] = "qi", [2] = "hi", [4] = "d", [8] = "q"};
+    const char *name = tj_format(&e->arena, "llvm.x86.avx512.vpermi2var.%s.512", kinds[v_lane_bytes(a)]);
+    return LLVMBuildBitCast(e->builder, v_call(e, name, NULL, 0, (LLVMValueRef[]){a, indices, b}, 3),
+                            LLVMTypeOf(a), "");
+}
+
+LLVMValueRef v_permute(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, const int64_t *picks)
+{
+    static const tj_type types[] = {[1] = TJ_INT8, [2] = TJ_INT16, [4] = TJ_INT32, [8] = TJ_INT64};
+    int size = v_lane_bytes(a);
+    if (!(e->target->features & (size == 1 ? TJ_AVX512_VBMI : TJ_AVX512)))
+        return shuffle(e, a, b, picks, v_lanes(a));
+    return v_permute_by(e, a, b, v_ints(e, types[size], picks, v_lanes(a)));
+}
+
 /* The number of rows if `picks` transposes a matrix whose sides are powers of two; else 0. */
 static int transposed_rows(const int64_t *picks, int lanes)
 {
@@ -33,13 +50,20 @@ static int transposed_rows(const int64_t *picks, int lanes)
  * log2(rows) times does the same with two sources each time. */
 static LLVMValueRef transpose(tj_emitter *e, LLVMValueRef value, int rows)
 {
-    int lanes = v_lanes(value);
-    int64_t *zip = TJ_NEW(&e->arena, int64_t, lanes);
-    for (int i = 0; i < lanes; i++)
-        zip[i] = i / 2 + i % 2 * (lanes / 2);
-    for (; rows > 1; rows /= 2)
-        value = shuffle(e, value, NULL, zip, lanes);
-    return value;
+    int width = e->machine->vector_bytes / v_lane_bytes(value), count = v_lanes(value) / width;
+    int64_t zips[2][TJ_MAX_LANES];
+    for (int i = 0; i < 2 * width; i++)
+        zips[i / width][i % width] = i / 2 + i % 2 * width;
+    LLVMValueRef *parts = TJ_NEW(&e->arena, LLVMValueRef, count);
+    for (int i = 0; i < count; i++)
+        parts[i] = v_slice(e, value, i * width, 1, width);
+    for (; rows > 1; rows /= 2) {
+        LLVMValueRef *zipped = TJ_NEW(&e->arena, LLVMValueRef, count);
+        for (int i = 0; i < count; i++)
+            zipped[i] = v_permute(e, parts[i / 2], parts[(i + count) / 2], zips[i % 2]);
+        parts = zipped;
+    }
+    return v_concat(e, parts, count);
 }
 
 LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int lanes)
@@ -50,7 +74,7 @@ LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int
         return LLVMBuildExtractElement(e->builder, value, v_index(e, picks[0]), "");
     bool same = lanes == v_lanes(value);
     int rows = same ? transposed_rows(picks, lanes) : 0;
-    if (rows && picks[1] > 4 && lanes * v_lane_bytes(value) > 2 * e->machine->vector_bytes)
+    if (rows && picks[1] > 4 && lanes * v_lane_bytes(value) > 4 * e->machine->vector_bytes)
         return transpose(e, value, rows);
     for (int i = 0; i < lanes; i++)
         same &= picks[i] == i;

@@ -7,6 +7,7 @@ enum { TASK_BOXES = 32 };
 typedef struct nest {
     tj_box box;
     int unrolled, copies;
+    bool runs;       /* a box is a run to copy, and no vector */
     int split;       /* the axis whose stretches are tasks; those before it are part of the task's number */
     int64_t stretch; /* in boxes */
 } nest;
@@ -30,6 +31,16 @@ static void place_axis(tj_emitter *e, nest *n, int axis, LLVMValueRef step)
         n->box.axes[axis].first = v_piece(e, step, span_along(n, axis), n->box.axes[axis].size);
 }
 
+static void copy_run(tj_emitter *e, const tj_box *box)
+{
+    const tj_node *load = e->kernel->nodes[0];
+    const tj_store *store = e->kernel->stores;
+    LLVMValueRef from = tj_box_address(e, box, load->buffer, load->layout);
+    LLVMValueRef to = tj_box_address(e, box, store->buffer, store->layout);
+    int64_t bytes = box->axes[box->rank - 1].extent * (int64_t)tj_type_size(load->type);
+    LLVMBuildMemCpy(e->builder, to, 1, from, 1, v_index(e, bytes));
+}
+
 static void emit_body(tj_emitter *e, nest *n)
 {
     if (e->kernel->reduce_size) {
@@ -41,6 +52,7 @@ static void emit_body(tj_emitter *e, nest *n)
     for (int copy = 0; copy < n->copies; copy++) {
         boxes[copy] = n->box;
         boxes[copy].axes[n->unrolled].plus = copy;
+        boxes[copy].axes[n->unrolled].ahead = n->copies - 1 - copy;
         frames[copy] = tj_frame_new(e, &boxes[copy]);
     }
     /* Unrolled boxes take each tap together, so that their sums overlap in time and a weight is soon done
@@ -61,6 +73,8 @@ static void emit_loops(tj_emitter *e, nest *n, int axis, LLVMValueRef first, LLV
     place_axis(e, n, axis, loop.index);
     if (axis + 1 < n->box.rank)
         emit_loops(e, n, axis + 1, v_index(e, 0), v_index(e, steps_along(e, n, axis + 1)));
+    else if (n->runs)
+        copy_run(e, &n->box);
     else
         emit_body(e, n);
     tj_loop_end(e, &loop);
@@ -72,7 +86,7 @@ static void plan_tasks(tj_emitter *e, nest *n)
     for (int i = 0; i < n->box.rank; i++)
         if (tj_is_reduced(e->kernel, &n->box.axes[i]))
             boxes *= tj_ceil_div(n->box.axes[i].size, n->box.axes[i].extent);
-    int64_t wanted = e->kernel->serial ? INT64_MAX : TASK_BOXES;
+    int64_t wanted = e->kernel->serial ? INT64_MAX : n->runs ? 1 : TASK_BOXES;
     for (n->split = n->box.rank - 1; n->split > 0 && boxes * steps_along(e, n, n->split) < wanted; n->split--)
         boxes *= steps_along(e, n, n->split);
     int64_t steps = steps_along(e, n, n->split), stretches = tj_max(steps / tj_ceil_div(wanted, boxes), 1);
@@ -82,10 +96,23 @@ static void plan_tasks(tj_emitter *e, nest *n)
         e->tasks *= steps_along(e, n, i);
 }
 
+/* The C library's copy does not read the lines that it overwrites, and the longer it is the more that gains.
+ */
+static void cut_runs(tj_emitter *e, nest *n)
+{
+    enum { LONGEST_RUN = 128 * 1024, LINE = 64 };
+    tj_axis *run = &n->box.axes[n->box.rank - 1];
+    int64_t pieces = tj_ceil_div(run->size * (int64_t)tj_type_size(e->kernel->nodes[0]->type), LONGEST_RUN);
+    run->extent = tj_min(tj_round_up(tj_ceil_div(run->size, pieces), LINE), run->size);
+}
+
 void tj_emit_map(tj_emitter *e)
 {
     nest n = {0};
     n.copies = tj_choose_box(e, &n.box, &n.unrolled);
+    n.runs = tj_copies_runs(e, &n.box);
+    if (n.runs)
+        cut_runs(e, &n);
     plan_tasks(e, &n);
     int64_t steps = steps_along(e, &n, n.split), stretches = tj_ceil_div(steps, n.stretch);
     bool single = e->tasks == 1;

@@ -2,13 +2,15 @@
 #include "jit/emit/box.h"
 
 enum { ALIASING_STEP = 512, CACHE_WAYS = 8 };
+/* Elements that pay for more code; and nodes whose latency it takes four registers to hide. */
+enum { MANY = 1 << 18, LONG_CHAIN = 16 };
 
 /* What the choice depends on. */
 typedef struct survey {
     const tj_layout **layouts;
     size_t layout_count;
-    int narrowest, widest; /* element sizes: in memory, and in arithmetic */
-    bool looks_up;
+    int narrowest, widest; /* sizes of the elements that fill vectors: in memory, and in arithmetic */
+    bool looks_up, dots;
 } survey;
 
 static survey take_survey(tj_emitter *e)
@@ -23,12 +25,9 @@ static survey take_survey(tj_emitter *e)
     }
     for (size_t i = 0; i < kernel->node_count; i++) {
         const tj_node *node = kernel->nodes[i];
-        int64_t size = (int64_t)tj_type_size(node->type);
         if (node->layout)
             TJ_PUSH(&e->arena, s.layouts, s.layout_count, node->layout);
-        if (node->buffer && !node->domain)
-            s.narrowest = (int)tj_min(s.narrowest, size);
-        s.widest = node->domain ? s.widest : (int)tj_max(s.widest, size);
+        s.dots |= node->prim == TJ_PRIM_DOT;
         s.looks_up |= node->prim == TJ_PRIM_LOOKUP && !tj_is_byte_table(node);
     }
     return s;
@@ -96,11 +95,49 @@ static void fill_lanes(tj_box *box, int64_t lanes, int64_t enough)
     }
 }
 
+/* An inner axis of a few registers and a bit wastes fewer lanes if several rows of it lie end to end. */
+static bool fill_with_rows(const survey *s, tj_box *box, int64_t native)
+{
+    tj_axis *row = &box->axes[box->rank - 1];
+    if (box->rank < 2 || s->looks_up || row->size <= native)
+        return false;
+    for (size_t i = 0; i < s->layout_count; i++) {
+        tj_layout both = tj_layout_part(s->layouts[i], 1, row->size * row[-1].size);
+        if (!tj_layout_valid(&both) || (both.rank > 1 && both.modes[0].stride))
+            return false;
+    }
+    int64_t rows = tj_min(4 * native / row->size, row[-1].size);
+    if (rows < 2 || tj_round_up(rows * row->size, native) >= rows * tj_round_up(row->size, native))
+        return false;
+    row->extent = row->size;
+    row[-1].extent = rows;
+    return true;
+}
+
 static int64_t stride_along(const tj_layout *layout, const tj_axis *axis)
 {
     tj_layout part = tj_layout_part(layout, axis->step, axis->size);
     int64_t stride = tj_layout_inner(&part).stride;
     return stride < 0 ? -stride : stride;
+}
+
+/* What is the same all along a long inner axis is a scalar, and what is folded is seldom computed. */
+static void find_sizes(tj_emitter *e, survey *s, const tj_axis *inner)
+{
+    const tj_kernel *kernel = e->kernel;
+    bool *varies = TJ_NEW(&e->arena, bool, kernel->node_count + 1);
+    bool is_long = inner->size >= tj_lanes(e->machine, TJ_INT32);
+    for (size_t i = 0; i < kernel->node_count; i++) {
+        const tj_node *node = kernel->nodes[i];
+        varies[node->id] = !is_long || (node->layout && stride_along(node->layout, inner));
+        for (int j = 0; j < tj_operand_count(node) && !tj_folds(node); j++)
+            varies[node->id] |= varies[node->operands[j]->id];
+        if (!varies[node->id] || node->domain)
+            continue;
+        int64_t size = (int64_t)tj_type_size(node->type);
+        s->narrowest = node->buffer ? (int)tj_min(s->narrowest, size) : s->narrowest;
+        s->widest = (int)tj_max(s->widest, size);
+    }
 }
 
 /* An axis outside the box along which some layout is dense although it jumps along the box; or -1. */
@@ -117,7 +154,7 @@ static int crossing_axis(const survey *s, const tj_box *box)
 }
 
 /* A tile with one side dense for the loads and one for the stores, transposed in registers. */
-static void fill_tile(tj_box *box, int crossing, int64_t lanes)
+static void shape_tile(tj_box *box, int crossing, int64_t lanes)
 {
     tj_axis *sides[] = {&box->axes[box->rank - 1], &box->axes[crossing]};
     bool first_is_shorter = sides[0]->size < sides[1]->size;
@@ -139,17 +176,51 @@ static void fill_tile(tj_box *box, int crossing, int64_t lanes)
         sides[1]->extent = tj_min(sides[1]->extent, CACHE_WAYS);
 }
 
+/* Gives the tiles that share a line of the cache along an axis a loop of their own, inside all others. */
+static void finish_lines(tj_box *box, tj_axis side, int64_t line)
+{
+    if (side.extent >= line || line % side.extent || side.size % line)
+        return;
+    cut(box, side.step * line);
+    cut(box, side.step * side.extent);
+    for (int i = 0; i < box->rank; i++) {
+        tj_axis *axis = &box->axes[i];
+        axis->extent = axis->step == side.step ? side.extent : axis->extent;
+    }
+    int i = 0;
+    while (box->axes[i].step != side.step * side.extent)
+        i++;
+    tj_axis tiles = box->axes[i];
+    memmove(&box->axes[i], &box->axes[i + 1], (size_t)(box->rank - 1 - i) * sizeof tiles);
+    box->axes[box->rank - 1] = tiles;
+}
+
+static void fill_tile(tj_box *box, int crossing, int64_t lanes, int64_t element_bytes)
+{
+    enum { LINE = 64, PAGE = 4096 };
+    tj_axis *across = &box->axes[crossing];
+    int64_t line = LINE / element_bytes, stride = across->step * element_bytes;
+    /* Whether a line's worth of half-written rows would evict each other. */
+    bool crowded = line * tj_min(stride & -stride, PAGE) > CACHE_WAYS * PAGE;
+    shape_tile(box, crossing, lanes);
+    if (!crowded)
+        finish_lines(box, *across, line);
+}
+
 /* Folding a row's lanes, and whatever is then worked out from the result, is one long chain. Where rows are
  * short it would take most of the time, so several rows share it. */
 static bool fill_rows(const tj_emitter *e, tj_box *box, int64_t native)
 {
-    enum { ROWS = 4, SHORT = 64 };
+    enum { ROWS = 4, SHORT = 64, REGISTERS = 32 };
     tj_axis *row = &box->axes[box->rank - 1];
-    if (!e->hot || e->kernel->reduce_step != 1 || row->size != e->kernel->reduce_size || row->size < native ||
+    int64_t least = tj_min(native, tj_lanes(e->machine, TJ_INT32));
+    if (!e->hot || e->kernel->reduce_step != 1 || row->size != e->kernel->reduce_size || row->size < least ||
         row->size > SHORT * native || box->rank < 2 || row[-1].size < ROWS)
         return false;
-    row->extent = native;
-    row[-1].extent = ROWS;
+    row->extent = tj_power_below(tj_min(row->size, native));
+    int64_t rows =
+        e->kernel->count < MANY ? ROWS : tj_clamp(REGISTERS * row->extent / row->size, ROWS, 4 * ROWS);
+    row[-1].extent = tj_power_below(tj_min(tj_min(rows, row[-1].size), TJ_MAX_LANES / row->extent));
     return true;
 }
 
@@ -173,24 +244,49 @@ static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolle
     return best;
 }
 
+bool tj_copies_runs(const tj_emitter *e, const tj_box *box)
+{
+    enum { LONG_RUN = 4096 };
+    const tj_kernel *kernel = e->kernel;
+    const tj_axis *run = &box->axes[box->rank - 1];
+    if (kernel->node_count != 1 || kernel->store_count != 1 || kernel->check_count || kernel->reduce_size)
+        return false;
+    const tj_node *load = kernel->nodes[0];
+    if (load->prim != TJ_PRIM_LOAD || run->size * (int64_t)tj_type_size(load->type) < LONG_RUN)
+        return false;
+    tj_layout from = tj_layout_part(load->layout, 1, run->size);
+    tj_layout to = tj_layout_part(kernel->stores[0].layout, 1, run->size);
+    return tj_layout_is_dense(&from) && tj_layout_is_dense(&to);
+}
+
 int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
 {
     const tj_kernel *kernel = e->kernel;
     survey s = take_survey(e);
     cut_axes(kernel, &s, box);
+    if (tj_copies_runs(e, box))
+        return 1;
+    find_sizes(e, &s, &box->axes[box->rank - 1]);
     /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
     int64_t bytes = e->machine->vector_bytes, native = bytes / tj_max(s.widest, s.narrowest);
     int64_t lanes = !e->hot ? native
                             : tj_clamp(bytes / s.narrowest, kernel->slide_size ? native : 2 * native,
-                                       (kernel->slide_size ? 2 : 4) * native);
+                                       (!kernel->slide_size          ? 4
+                                        : s.narrowest == 1 || s.dots ? 2
+                                                                     : 1) *
+                                           native);
+    if (e->hot && !kernel->slide_size && !kernel->reduce_size && kernel->count >= MANY &&
+        kernel->node_count >= LONG_CHAIN)
+        lanes = 4 * native;
     /* Going down long columns, a short visit to each row would waste what the CPU prefetches of it. */
     if (e->hot && kernel->reduce_step >= ALIASING_STEP && kernel->node_count <= 8)
         lanes = tj_min(e->machine->registers / 4 * native, TJ_MAX_LANES);
     int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);
     if (crossing >= 0) {
         int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;
-        fill_tile(box, crossing, tj_min(registers * native, 256));
-    } else if (!fill_rows(e, box, bytes / tj_max(s.widest, 4))) {
+        fill_tile(box, crossing, tj_min(registers * native, 256), s.narrowest);
+    } else if (!fill_rows(e, box, bytes / s.widest) &&
+               !(e->hot && !kernel->reduce_size && !kernel->slide_size && fill_with_rows(&s, box, native))) {
         /* A row that is looked up as one is cheaper than several that must be gathered. */
         fill_lanes(box, lanes,
                    s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : tj_min(native, bytes / 4));

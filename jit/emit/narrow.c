@@ -1,4 +1,4 @@
-/* The x86 sequences that end a quantised layer, which LLVM does not find by itself. */
+/* The x86 sequences that scale and narrow results, which LLVM does not find by itself. */
 #include "jit/emit/box.h"
 
 static LLVMValueRef scale_register(tj_emitter *e, LLVMValueRef *in, const void *context)
@@ -80,4 +80,35 @@ LLVMValueRef tj_emit_saturation(tj_emitter *e, tj_frame *frame, const tj_node *n
     value = v_by_register(e, &value, 1, e->machine->vector_bytes, pack_register,
                           (int64_t[]){offset, tj_power_above(lanes)});
     return offset == INT8_MIN ? v_binary(e, TJ_PRIM_XOR, value, v_like(value, INT8_MIN)) : value;
+}
+
+/* The low or high half of each lane. */
+static LLVMValueRef halve(tj_emitter *e, LLVMValueRef value, int high)
+{
+    value = v_recast(e, value, v_lane_bytes(value) == 4 ? TJ_INT16 : TJ_INT8);
+    int width = e->machine->vector_bytes / v_lane_bytes(value), count = v_lanes(value) / width / 2;
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < width; i++)
+        picks[i] = 2 * i + high;
+    LLVMValueRef *parts = TJ_NEW(&e->arena, LLVMValueRef, count);
+    for (int i = 0; i < count; i++) {
+        LLVMValueRef first = v_slice(e, value, 2 * i * width, 1, width);
+        parts[i] = v_permute(e, first, v_slice(e, value, (2 * i + 1) * width, 1, width), picks);
+    }
+    return v_concat(e, parts, count);
+}
+
+LLVMValueRef tj_emit_truncation(tj_emitter *e, tj_frame *frame, const tj_node *node)
+{
+    int lanes = tj_box_lanes(frame->box);
+    if (node->prim != TJ_PRIM_CONVERT || (node->type != TJ_INT8 && node->type != TJ_INT16) ||
+        node->operands[0]->type != TJ_INT32 || !(e->target->features & TJ_AVX512_VBMI) ||
+        lanes % tj_lanes(e->machine, node->type))
+        return NULL;
+    const tj_node *unshifted = operand_beside(node->operands[0], TJ_PRIM_SHR, 16);
+    LLVMValueRef value = tj_frame_value(e, frame, unshifted ? unshifted : node->operands[0]);
+    if (v_lanes(value) != lanes)
+        return NULL;
+    value = halve(e, value, unshifted != NULL);
+    return node->type == TJ_INT8 ? halve(e, value, 0) : value;
 }

@@ -157,14 +157,21 @@ static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LL
     return v_binary(e, node->prim, a, count);
 }
 
-/* LLVM's own ldexp calls the C library for each lane. */
-static LLVMValueRef scale(tj_emitter *e, LLVMValueRef *in, const void *context)
+/* AVX-512's instructions on exponents. LLVM's own ldexp and frexp call the C library for each lane. */
+static LLVMValueRef on_exponent(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
-    enum { ALL_LANES = -1, CURRENT_ROUNDING = 4 };
-    (void)context;
-    LLVMValueRef arguments[] = {in[0], in[1], in[0], v_const(e, TJ_INT16, (tj_scalar){ALL_LANES}),
-                                v_const(e, TJ_INT32, (tj_scalar){CURRENT_ROUNDING})};
-    return v_call(e, "llvm.x86.avx512.mask.scalef.ps.512", NULL, 0, arguments, TJ_COUNT(arguments));
+    enum { ALL_LANES = -1, CURRENT_ROUNDING = 4, ROUND_ONE = 3, POSITIVE_OR_NAN = 3 << 2 };
+    tj_prim prim = ((const tj_node *)context)->prim;
+    LLVMValueRef arguments[5] = {in[0]};
+    unsigned count = 1;
+    if (prim != TJ_PRIM_EXPONENT)
+        arguments[count++] =
+            prim == TJ_PRIM_SCALE ? in[1] : v_const(e, TJ_INT32, (tj_scalar){ROUND_ONE | POSITIVE_OR_NAN});
+    arguments[count++] = in[0];
+    arguments[count++] = v_const(e, TJ_INT16, (tj_scalar){ALL_LANES});
+    arguments[count++] = v_const(e, TJ_INT32, (tj_scalar){CURRENT_ROUNDING});
+    const char *name = prim == TJ_PRIM_SCALE ? "scalef" : prim == TJ_PRIM_EXPONENT ? "getexp" : "getmant";
+    return v_call(e, tj_format(&e->arena, "llvm.x86.avx512.mask.%s.ps.512", name), NULL, 0, arguments, count);
 }
 
 LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *operands)
@@ -179,7 +186,8 @@ LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *oper
     case TJ_PRIM_SQRT: return intrinsic(e, "llvm.sqrt", &a, 1);
     case TJ_PRIM_ROUND: return intrinsic(e, "llvm.roundeven", &a, 1);
     case TJ_PRIM_FLOOR: return intrinsic(e, "llvm.floor", &a, 1);
-    case TJ_PRIM_SCALE: return v_by_register(e, operands, 2, tj_lanes(e->machine, TJ_FP32), scale, NULL);
+    case TJ_PRIM_SCALE: case TJ_PRIM_EXPONENT: case TJ_PRIM_MANTISSA:
+        return v_by_register(e, operands, tj_operand_count(node), tj_lanes(e->machine, TJ_FP32), on_exponent, node);
     case TJ_PRIM_SELECT: return LLVMBuildSelect(e->builder, a, b, c, "");
     case TJ_PRIM_CONVERT: return convert(e, a, node->operands[0]->type, node->type);
     case TJ_PRIM_BITCAST: return LLVMBuildBitCast(e->builder, a, type, "");

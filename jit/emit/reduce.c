@@ -14,6 +14,7 @@ typedef struct fact {
     LLVMValueRef kept; /* scratch memory that holds it for the whole row */
     int keeping_pass;  /* the one that writes it there */
     tj_var total;
+    tj_var leader; /* for FIRST_MAX: the number of the box in which each lane found its total */
 } fact;
 
 typedef struct row {
@@ -32,6 +33,11 @@ static bool layout_varies(const tj_kernel *kernel, const tj_layout *layout)
     return !tj_layout_is_uniform(&part);
 }
 
+bool tj_folds(const tj_node *node)
+{
+    return node->prim == TJ_PRIM_REDUCE || node->prim == TJ_PRIM_FIRST_MAX;
+}
+
 static void find_facts(const tj_kernel *kernel, fact *facts)
 {
     for (size_t i = 0; i < kernel->node_count; i++) {
@@ -47,24 +53,28 @@ static void find_facts(const tj_kernel *kernel, fact *facts)
         }
         for (int j = 0; j < tj_operand_count(node); j++)
             facts[node->operands[j]->id].wanted_later |= facts[node->operands[j]->id].pass < f->pass;
-        if (node->prim == TJ_PRIM_REDUCE)
+        if (tj_folds(node))
             *f = (fact){.pass = f->pass + 1};
     }
 }
 
-static LLVMValueRef identity(tj_emitter *e, const tj_node *node, int lanes)
+static LLVMValueRef identity_of(tj_emitter *e, tj_prim prim, tj_type type)
 {
-    tj_prim prim = (tj_prim)node->value.i;
-    tj_scalar value = {.i = prim == TJ_PRIM_MAX   ? tj_type_min(node->type)
-                            : prim == TJ_PRIM_MIN ? tj_type_max(node->type)
+    tj_scalar value = {.i = prim == TJ_PRIM_MAX   ? tj_type_min(type)
+                            : prim == TJ_PRIM_MIN ? tj_type_max(type)
                                                   : 0};
-    if (tj_is_real(node->type))
+    if (tj_is_real(type))
         value.f = prim == TJ_PRIM_ADD   ? -0.0
                   : prim == TJ_PRIM_MUL ? 1
                   : prim == TJ_PRIM_MAX ? -INFINITY
                   : prim == TJ_PRIM_MIN ? INFINITY
                                         : NAN;
-    return v_spread(e, v_const(e, node->type, value), lanes);
+    return v_const(e, type, value);
+}
+
+static LLVMValueRef identity(tj_emitter *e, const tj_node *node, int lanes)
+{
+    return v_spread(e, identity_of(e, (tj_prim)node->value.i, node->operands[0]->type), lanes);
 }
 
 /* From a vector with `have` lanes along the row, one with `count`: positions first, first + step, ...
@@ -127,7 +137,7 @@ static LLVMValueRef supply(tj_emitter *e, tj_frame *frame, const tj_node *node)
 
 static bool folds_now(const row *r, const tj_node *node)
 {
-    return node->prim == TJ_PRIM_REDUCE && r->facts[node->id].pass == r->pass + 1;
+    return tj_folds(node) && r->facts[node->id].pass == r->pass + 1;
 }
 
 static int pass_of_check(const row *r, const tj_check *check, bool *varies)
@@ -177,6 +187,22 @@ static void keep_for_later(tj_emitter *e, row *r, const tj_frame *frame)
     }
 }
 
+/* As narrow as the values if it can be, so that one comparison serves both. */
+static tj_type leader_type(const row *r, const tj_node *node)
+{
+    tj_type type = node->operands[0]->type;
+    return r->boxes <= tj_type_max(type) ? type : node->type;
+}
+
+static void follow_leader(tj_emitter *e, const row *r, const tj_node *node, LLVMValueRef leads)
+{
+    tj_var leader = r->facts[node->id].leader;
+    LLVMValueRef number =
+        LLVMBuildIntCast2(e->builder, r->position, v_type(e, leader_type(r, node), 1), false, "");
+    number = v_spread(e, number, leader.lanes);
+    tj_var_set(e, leader, LLVMBuildSelect(e->builder, leads, number, tj_var_get(e, leader), ""));
+}
+
 static void emit_box(tj_emitter *e, row *r, LLVMValueRef fresh)
 {
     tj_frame frame = tj_frame_new(e, r->box);
@@ -188,7 +214,10 @@ static void emit_box(tj_emitter *e, row *r, LLVMValueRef fresh)
             continue;
         LLVMValueRef value = term(e, &frame, node);
         tj_var total = r->facts[node->id].total;
-        tj_var_set(e, total, v_binary(e, (tj_prim)node->value.i, tj_var_get(e, total), value));
+        LLVMValueRef before = tj_var_get(e, total);
+        if (node->prim == TJ_PRIM_FIRST_MAX)
+            follow_leader(e, r, node, v_binary(e, TJ_PRIM_LT, before, value));
+        tj_var_set(e, total, v_binary(e, (tj_prim)node->value.i, before, value));
     }
     keep_for_later(e, r, &frame);
 }
@@ -231,16 +260,63 @@ static void emit_row_loops(tj_emitter *e, row *r, tj_axis *axis, LLVMValueRef fr
     }
 }
 
-static LLVMValueRef fold_lanes(tj_emitter *e, const row *r, const tj_node *node)
+static LLVMValueRef fold_lanes(tj_emitter *e, const row *r, tj_prim prim, tj_type type, LLVMValueRef value)
 {
-    LLVMValueRef value = tj_var_get(e, r->facts[node->id].total);
     for (int have = r->along; have > 1; have = (have + 1) / 2) {
         int half = (have + 1) / 2;
         LLVMValueRef low = pick_along(e, r, value, have, 0, 1, half, NULL);
-        value = v_binary(e, (tj_prim)node->value.i, low,
-                         pick_along(e, r, value, have, half, 1, half, identity(e, node, 1)));
+        value =
+            v_binary(e, prim, low, pick_along(e, r, value, have, half, 1, half, identity_of(e, prim, type)));
     }
     return value;
+}
+
+/* Where in the row each lane found its total. */
+static LLVMValueRef leading_positions(tj_emitter *e, const row *r, const tj_node *node)
+{
+    LLVMValueRef number = tj_var_get(e, r->facts[node->id].leader);
+    number = LLVMBuildIntCast2(e->builder, number, v_type_like(e, node->type, number), false, "");
+    LLVMValueRef positions = v_like(number, 0);
+    int64_t within[TJ_MAX_LANES] = {0}, lane_step = r->inner;
+    for (int i = r->box->rank - 1; i >= 0; i--) {
+        const tj_axis *axis = &r->box->axes[i];
+        if (!tj_is_reduced(e->kernel, axis))
+            continue;
+        int64_t step = axis->step / e->kernel->reduce_step;
+        bool outermost = step * axis->size == e->kernel->reduce_size;
+        LLVMValueRef piece = outermost ? number : v_digit(e, &number, tj_ceil_div(axis->size, axis->extent));
+        positions = v_plus(e, positions, v_times(e, v_piece(e, piece, axis->extent, axis->size), step));
+        for (int lane = 0; lane < v_lanes(number); lane++)
+            within[lane] += lane / lane_step % axis->extent * step;
+        lane_step *= axis->extent;
+    }
+    return v_plus(e, positions, v_ints(e, node->type, within, v_lanes(number)));
+}
+
+static LLVMValueRef finish_fold(tj_emitter *e, const row *r, const tj_node *node)
+{
+    LLVMValueRef totals = tj_var_get(e, r->facts[node->id].total);
+    LLVMValueRef total = fold_lanes(e, r, (tj_prim)node->value.i, node->operands[0]->type, totals);
+    if (node->prim == TJ_PRIM_REDUCE)
+        return total;
+    LLVMValueRef ties = v_binary(e, TJ_PRIM_EQ, totals, pick_along(e, r, total, 1, 0, 0, r->along, NULL));
+    LLVMValueRef positions = leading_positions(e, r, node);
+    positions = LLVMBuildSelect(e->builder, ties, positions, v_like(positions, tj_type_max(node->type)), "");
+    return fold_lanes(e, r, TJ_PRIM_MIN, node->type, positions);
+}
+
+/* If a check that this pass makes along the row has one doubt for all of it, whether any lane has it; else
+ * NULL. */
+static LLVMValueRef any_doubt(tj_emitter *e, row *r)
+{
+    for (size_t i = 0; i < e->kernel->check_count; i++) {
+        const tj_check *check = &e->kernel->checks[i];
+        bool varies;
+        if (check->doubt && !r->facts[check->doubt->id].varies &&
+            pass_of_check(r, check, &varies) == r->pass && varies)
+            return v_any(e, tj_frame_value(e, &r->folded, check->doubt));
+    }
+    return NULL;
 }
 
 static void emit_pass(tj_emitter *e, row *r)
@@ -254,15 +330,24 @@ static void emit_pass(tj_emitter *e, row *r)
             tj_frame_value(e, &r->folded, node);
         if (folds_now(r, node) || (node->prim == TJ_PRIM_PREFIX && f->pass == r->pass))
             f->total = tj_var_new(e, identity(e, node, tj_box_lanes(r->box)), "total");
+        if (folds_now(r, node) && node->prim == TJ_PRIM_FIRST_MAX)
+            f->leader =
+                tj_var_new(e, LLVMConstNull(v_type(e, leader_type(r, node), f->total.lanes)), "leader");
         work += folds_now(r, node);
     }
     effects(e, r, &r->folded, false);
     r->position = v_index(e, 0);
-    if (work)
+    LLVMValueRef doubt = work == 1 ? any_doubt(e, r) : NULL;
+    if (doubt) {
+        TJ_IF_RARELY(e, doubtful, doubt) {
+            emit_row_loops(e, r, r->box->axes, NULL);
+        }
+    } else if (work) {
         emit_row_loops(e, r, r->box->axes, NULL);
+    }
     for (size_t i = 0; i < kernel->node_count; i++)
         if (folds_now(r, kernel->nodes[i]))
-            r->folded.values[kernel->nodes[i]->id] = fold_lanes(e, r, kernel->nodes[i]);
+            r->folded.values[kernel->nodes[i]->id] = finish_fold(e, r, kernel->nodes[i]);
 }
 
 void tj_emit_reductions(tj_emitter *e, tj_box *box)

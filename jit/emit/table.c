@@ -11,9 +11,8 @@ static LLVMValueRef by_halves(tj_emitter *e, LLVMValueRef table, LLVMValueRef in
 {
     LLVMValueRef halves[2];
     for (int i = 0; i < 2; i++) {
-        LLVMValueRef arguments[] = {table_part(e, table, 128 * i, 64), indices, NULL};
-        arguments[2] = table_part(e, table, 128 * i + 64, 64);
-        halves[i] = v_call(e, "llvm.x86.avx512.vpermi2var.qi.512", NULL, 0, arguments, 3);
+        LLVMValueRef low = table_part(e, table, 128 * i, 64);
+        halves[i] = v_permute_by(e, low, table_part(e, table, 128 * i + 64, 64), indices);
     }
     return LLVMBuildSelect(e->builder, v_compare(e, LLVMIntSLT, indices, 0), halves[1], halves[0], "");
 }
@@ -83,11 +82,10 @@ static LLVMValueRef search_words(tj_emitter *e, const word_table *table, LLVMVal
 {
     int half = count / 2;
     if (half == WORDS_IN_REGISTER) {
-        LLVMValueRef arguments[] = {NULL, indices, NULL};
+        LLVMValueRef halves[2];
         for (int i = 0; i < 2; i++)
-            arguments[2 * i] =
-                v_read(e, TJ_INT16, half, v_at_k(e, TJ_INT16, table->entries, first + i * half));
-        return v_call(e, "llvm.x86.avx512.vpermi2var.hi.512", NULL, 0, arguments, 3);
+            halves[i] = v_read(e, TJ_INT16, half, v_at_k(e, TJ_INT16, table->entries, first + i * half));
+        return v_permute_by(e, halves[0], halves[1], indices);
     }
     if (table->used.high < first + half || table->used.low >= first + half)
         return search_words(e, table, indices, table->used.low < first + half ? first : first + half, half);
