@@ -56,8 +56,8 @@ static void add_store(hasher *h, const tj_store *store)
 static void add_contraction(hasher *h, const tj_contraction *c)
 {
     const tj_winograd *w = c->winograd;
-    ADD(h, c->batches, c->rows, c->columns, c->depth, c->operand, c->multiplier, c->group, c->ways,
-        c->tile_rows, c->tile_columns, c->keeps_sums, c->part_rows,
+    ADD(h, c->shortened, c->batches, c->rows, c->columns, c->depth, c->operand, c->multiplier, c->group,
+        c->ways, c->tile_rows, c->tile_columns, c->keeps_sums, c->part_rows,
         c->weights.buffer->space == TJ_SPACE_CONSTANT, w != NULL);
     add_access(h, c->input.buffer, &c->input.layout);
     add_access(h, c->weights.buffer, &c->weights.layout);

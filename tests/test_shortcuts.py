@@ -153,3 +153,11 @@ def test_block_scaling_there_and_back(type, cpu):
     g.output(g.op("CAST", g.op("CAST", x, type=type).scale(), type="fp32"))
     outcome = jit.run(g, cpu=cpu if cpu in runnable_cpus() else None)
     np.testing.assert_array_equal(outcome.outputs[0], command.reference(g).outputs[0])
+
+
+@pytest.mark.parametrize("type", ["int16", "fp16", "bf16", "fp8e5m2"])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_few_rows_by_weights_that_stay_short(type, rows):
+    g, shapes = Graph(), ((1, rows, 40), (1, 40, 70))
+    a, b = (integers(type, s) if type == "int16" else noise(type, s, 0, 1) for s in shapes)
+    assert_agrees(g, g.op("MATMUL", g.input(type, a), g.const(type, b)))

@@ -136,6 +136,12 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
     if (!attrs->scale32)
         return tj_saturate(x, scale16(x, value, s), to);
     require_room(x, value, s.shift);
+    if (inputs[0]->prim == TJ_PRIM_LOAD && inputs[0]->type == TJ_INT8 && !attrs->per_channel &&
+        !x->kernel->contraction) {
+        tj_node *plain = tj_saturate(x, tj_scale32(x, value, s), to), *table = tj_by_table(x, plain);
+        if (table != plain)
+            return table;
+    }
     tj_node *cheap = tj_requantize(x, value, s, to);
     return tj_saturate(x, cheap ? cheap : tj_scale32(x, value, s), to);
 }

@@ -77,6 +77,24 @@ static bool defer(tj_lowering *l, const tj_op *op)
     return true;
 }
 
+/* Constants fold only if they repeat alike. Beside one that does not repeat at all, writing the others out
+ * makes nothing larger than it is: weights times a scale for each block or channel are the usual case. */
+static void spell_out_constants(tj_lowering *l, operands *list)
+{
+    bool any_whole = false;
+    for (size_t i = 0; i < list->count; i++) {
+        const tj_view *view = &list->views[i];
+        if (!view->buffer->data)
+            return;
+        any_whole |= view->buffer->count >= tj_layout_count(&view->layout);
+    }
+    for (size_t i = 0; any_whole && i < list->count; i++) {
+        tj_view *view = &list->views[i];
+        if (view->buffer->count < tj_layout_count(&view->layout) && !tj_layout_is_uniform(&view->layout))
+            *view = tj_dense(l, *view);
+    }
+}
+
 void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
 {
     if (defer(l, op))
@@ -86,6 +104,7 @@ void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
     if (op->code == TJ_OP_TABLE)
         list.table = tj_dense(l, tj_view_of(l, op->inputs[1]));
     collect(l, op, &list);
+    spell_out_constants(l, &list);
     /* A table must be whole before any of it is read. */
     bool late_table = list.table.buffer && !list.table.buffer->data;
     l->op = NULL; /* compute() enters the operators, deferred ones first */

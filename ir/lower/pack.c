@@ -85,6 +85,8 @@ void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const t
     tj_border border = {{4, {c->batches, columns, taps, c->depth}}, {4, {c->batches, c->columns, taps, run}}};
     weights = tj_shape_equal(&border.whole, &border.box) ? tj_converted(l, weights, form)
                                                          : tj_padded(l, weights, form, &border);
+    if (constant)
+        weights = tj_shortened(l, c, weights);
     if (use_in_place(l, c, weights, depth))
         return;
     c->weights = (constant ? pack_constant : pack_at_run_time)(l, c, weights, depth);

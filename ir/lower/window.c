@@ -22,7 +22,7 @@ typedef struct folding {
 static bool is_dear_to_convert(const tj_window *window, tj_type from, tj_type to)
 {
     int64_t windows = tj_window_taps(window) / window->axes[0].stride / window->axes[1].stride;
-    return windows > (tj_type_size(from) == 1 && tj_is_real(to) ? 4 : 9);
+    return windows > (tj_type_size(from) == 1 && tj_is_real(to) ? 4 : from == TJ_FP16 ? 25 : 9);
 }
 
 /* The kernel that makes an input pads and converts it for nothing. One that no kernel makes would have to be

@@ -50,10 +50,8 @@ void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store);
 /* All of the kernel's checks and stores. */
 void tj_frame_finish(tj_emitter *e, tj_frame *frame);
 
-/* A node that clamps int32 to int8, by packing; NULL for any other, or if the target has no use for that. */
-LLVMValueRef tj_emit_saturation(tj_emitter *e, tj_frame *frame, const tj_node *node);
-/* The same for one that drops the high bits of an int32, or the low 16 as well. */
-LLVMValueRef tj_emit_truncation(tj_emitter *e, tj_frame *frame, const tj_node *node);
+/* A node, with those that lead up to it, by a short sequence that the target has for them; or NULL. */
+LLVMValueRef tj_emit_idiom(tj_emitter *e, tj_frame *frame, const tj_node *node);
 
 /* A map's axes, with their extents. Returns how many boxes to unroll along `*unrolled`. */
 int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled);

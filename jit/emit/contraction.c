@@ -85,7 +85,8 @@ void tj_emit_contraction(tj_emitter *e)
             size = (int64_t)tj_type_size(tj_tile_type(c));
     int64_t panels = tj_ceil_div(c->columns, c->tile_columns),
             tiles = tj_ceil_div(c->part_rows, c->tile_rows);
-    int64_t panel_bytes = groups * c->tile_columns * c->group * (int64_t)tj_type_size(c->operand),
+    int64_t panel_bytes =
+                groups * c->tile_columns * c->group * (int64_t)tj_type_size(c->weights.buffer->type),
             band = panels_in_band(e->machine, panels, panel_bytes);
     tj_layout steps = tj_layout_part(&c->weights.layout, 1, groups);
     tj_layout starts = tj_layout_part(&c->weights.layout, groups, c->batches * panels);
@@ -102,7 +103,7 @@ void tj_emit_contraction(tj_emitter *e)
                      row_tile = v_digit(e, &rest, tiles);
         LLVMValueRef first_panel = v_times(e, v_digit(e, &rest, bands), band),
                      panel = v_plus(e, first_panel, in_band);
-        tile.weights = v_at(e, c->operand, weights, v_offset(e, &starts, panel));
+        tile.weights = v_at(e, c->weights.buffer->type, weights, v_offset(e, &starts, panel));
         /* Constants lie in the order of use, so the last band fetches the next kernel's first. */
         if (e->hot && c->weights.buffer->space == TJ_SPACE_CONSTANT && tiles > 1 &&
             panel_bytes / groups / tiles >= 4) {

@@ -161,6 +161,8 @@ LLVMValueRef v_mul_add(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueR
 /* sum + a . b, lane by lane, for groups of `operand` as in tj_contraction. */
 LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands);
+/* Each word as the high half of an int32. */
+LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words);
 /* Looks bytes up in a table of 256 with shuffles; NULL if the CPU has none for it. */
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices);
 /* The same for a LOOKUP of two neighbours in a table of 513 words; NULL too if `node` is any other. */

@@ -51,9 +51,7 @@ LLVMValueRef tj_frame_value(tj_emitter *e, tj_frame *frame, const tj_node *node)
     if (!*value && frame->supply)
         *value = frame->supply(e, frame, node);
     if (!*value)
-        *value = tj_emit_saturation(e, frame, node);
-    if (!*value)
-        *value = tj_emit_truncation(e, frame, node);
+        *value = tj_emit_idiom(e, frame, node);
     if (!*value)
         *value = compute(e, frame, node);
     return *value;

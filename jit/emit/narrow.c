@@ -1,4 +1,4 @@
-/* The x86 sequences that scale and narrow results, which LLVM does not find by itself. */
+/* The x86 sequences that scale, narrow and widen values, which LLVM does not find by itself. */
 #include "jit/emit/box.h"
 
 static LLVMValueRef scale_register(tj_emitter *e, LLVMValueRef *in, const void *context)
@@ -59,7 +59,8 @@ static LLVMValueRef pack_register(tj_emitter *e, LLVMValueRef *in, const void *c
     return v_recast(e, v_pick(e, bytes, picks, lanes), TJ_INT8);
 }
 
-LLVMValueRef tj_emit_saturation(tj_emitter *e, tj_frame *frame, const tj_node *node)
+/* A clamp from int32 to int8, by packing. */
+static LLVMValueRef saturation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     if (node->prim != TJ_PRIM_CONVERT || node->type != TJ_INT8 || !(e->target->features & TJ_AVX2))
         return NULL;
@@ -98,7 +99,8 @@ static LLVMValueRef halve(tj_emitter *e, LLVMValueRef value, int high)
     return v_concat(e, parts, count);
 }
 
-LLVMValueRef tj_emit_truncation(tj_emitter *e, tj_frame *frame, const tj_node *node)
+/* Dropping the high bits of an int32, or its low 16 as well. */
+static LLVMValueRef truncation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     int lanes = tj_box_lanes(frame->box);
     if (node->prim != TJ_PRIM_CONVERT || (node->type != TJ_INT8 && node->type != TJ_INT16) ||
@@ -111,4 +113,40 @@ LLVMValueRef tj_emit_truncation(tj_emitter *e, tj_frame *frame, const tj_node *n
         return NULL;
     value = halve(e, value, unshifted != NULL);
     return node->type == TJ_INT8 ? halve(e, value, 0) : value;
+}
+
+LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words)
+{
+    int lanes = v_lanes(words), width = tj_lanes(e->machine, TJ_INT16), half = width / 2;
+    if (!(e->target->features & TJ_AVX512) || (lanes != half && lanes % width)) {
+        words = LLVMBuildZExt(e->builder, words, v_type_like(e, TJ_INT32, words), "");
+        return v_binary(e, TJ_PRIM_SHL, words, v_like(words, 16));
+    }
+    if (lanes == half)
+        words = v_concat(e, (LLVMValueRef[]){words, LLVMGetUndef(LLVMTypeOf(words))}, 2);
+    LLVMValueRef *parts = TJ_NEW(&e->arena, LLVMValueRef, lanes / half);
+    for (int i = 0; i < lanes / half; i++) {
+        int64_t picks[TJ_MAX_LANES];
+        for (int j = 0; j < width; j++)
+            picks[j] = j % 2 ? i % 2 * half + j / 2 : width;
+        LLVMValueRef part = v_slice(e, words, i / 2 * width, 1, width);
+        parts[i] = v_recast(e, v_permute(e, part, v_like(part, 0), picks), TJ_INT32);
+    }
+    return v_concat(e, parts, lanes / half);
+}
+
+static LLVMValueRef raising(tj_emitter *e, tj_frame *frame, const tj_node *node)
+{
+    const tj_node *wide = operand_beside(node, TJ_PRIM_SHL, 16);
+    if (!wide || wide->prim != TJ_PRIM_CONVERT || wide->type != TJ_INT32 ||
+        wide->operands[0]->type != TJ_INT16)
+        return NULL;
+    return v_raised(e, tj_frame_value(e, frame, wide->operands[0]));
+}
+
+LLVMValueRef tj_emit_idiom(tj_emitter *e, tj_frame *frame, const tj_node *node)
+{
+    LLVMValueRef value = saturation(e, frame, node);
+    value = value ? value : truncation(e, frame, node);
+    return value ? value : raising(e, frame, node);
 }

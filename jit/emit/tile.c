@@ -38,11 +38,23 @@ static void fetch_ahead(tj_emitter *e, LLVMValueRef address)
     v_call(e, "llvm.prefetch", &type, 1, arguments, TJ_COUNT(arguments));
 }
 
+static LLVMValueRef lengthen(tj_emitter *e, LLVMValueRef weights, tj_type from, tj_type to)
+{
+    if (from == TJ_INT16)
+        return LLVMBuildSIToFP(e->builder, weights, v_type_like(e, to, weights), "");
+    if (from == TJ_FP16)
+        return tj_emit_prim(e, &(tj_node){TJ_PRIM_FROM_HALF, to}, (LLVMValueRef[TJ_MAX_OPERANDS]){weights});
+    return v_recast(e, v_raised(e, weights), to);
+}
+
 static void load_weights(tj_emitter *e, const registers *r, LLVMValueRef weights, LLVMValueRef *columns)
 {
-    tj_type type = tj_tile_type(e->kernel->contraction);
-    for (int v = 0; v < r->vectors; v++)
+    const tj_contraction *c = e->kernel->contraction;
+    tj_type type = c->shortened ? TJ_INT16 : tj_tile_type(c);
+    for (int v = 0; v < r->vectors; v++) {
         columns[v] = v_named(v_load(e, type, r->lanes, v_at_k(e, type, weights, v * r->lanes)), "weights");
+        columns[v] = c->shortened ? lengthen(e, columns[v], c->shortened, c->operand) : columns[v];
+    }
 }
 
 /* A row's group, repeated across a vector. */
@@ -155,7 +167,7 @@ static void multiply_all(tj_emitter *e, const tj_tile *tile, registers *r)
                     fetch_ahead(e, v_at(e, TJ_INT8, tile->fetch,
                                         v_plus_k(e, v_times(e, done, tile->fetch_step), ahead)));
                 LLVMValueRef weights =
-                    v_at(e, c->operand, tile->weights, v_times(e, done, tile->weight_step));
+                    v_at(e, c->weights.buffer->type, tile->weights, v_times(e, done, tile->weight_step));
                 multipliers[tile->multiplier](e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)),
                                               weights);
             }

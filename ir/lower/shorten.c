@@ -1,0 +1,50 @@
+/* A product of few rows waits for its weights to come from memory. Those that began as a narrow type, or as a
+ * block-scaled one, are kept in 16 bits and lengthened as they are loaded. */
+#include "ir/lower/sliding.h"
+
+enum { CHUNK = 256 };
+
+static bool encode_exactly(double weight, tj_type type, uint16_t *code)
+{
+    if (type == TJ_BF16) {
+        uint64_t bits = tj_float_encode(TJ_FP32, weight);
+        *code = (uint16_t)(bits >> 16);
+        return (uint16_t)bits == 0;
+    }
+    *code = (uint16_t)(type == TJ_FP16 ? (int64_t)tj_float_encode(type, weight) : (int64_t)weight);
+    return weight == (type == TJ_FP16 ? tj_float_decode(type, *code) : (int16_t)*code);
+}
+
+/* Stops at the first weight that the type does not hold. */
+static bool recode(const tj_buffer *buffer, tj_type type, uint16_t *codes)
+{
+    tj_scalar chunk[CHUNK];
+    for (int64_t done = 0; done < buffer->count; done += CHUNK) {
+        size_t count = (size_t)tj_min(buffer->count - done, CHUNK);
+        tj_to_scalars(buffer->type, (const char *)buffer->data + done * tj_type_size(buffer->type), chunk,
+                      count);
+        for (size_t i = 0; i < count; i++)
+            if (!encode_exactly(chunk[i].f, type, codes++))
+                return false;
+    }
+    return true;
+}
+
+tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights)
+{
+    const tj_plan *plan = l->plan;
+    const tj_buffer *buffer = weights.buffer;
+    bool distant = (int64_t)tj_buffer_bytes(buffer) > plan->machine.l2_bytes && !plan->options.once;
+    if (!tj_is_real(c->operand) || c->multiplier != TJ_BY_LANES || c->winograd || c->rows > c->tile_rows ||
+        buffer->count > tj_layout_count(&weights.layout) || !(distant || plan->options.full_effort))
+        return weights;
+    uint16_t *codes = tj_plan_memory(l->plan, TJ_INT16, buffer->count);
+    tj_type type = c->operand == TJ_FP64 ? TJ_INT16 : TJ_BF16;
+    if (recode(buffer, type, codes))
+        c->shortened = type;
+    else if (type == TJ_BF16 && plan->machine.half && recode(buffer, TJ_FP16, codes))
+        c->shortened = TJ_FP16;
+    if (c->shortened)
+        weights.buffer = tj_constant(l->plan, TJ_INT16, buffer->count, codes, buffer->name);
+    return weights;
+}
