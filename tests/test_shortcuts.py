@@ -161,3 +161,32 @@ def test_few_rows_by_weights_that_stay_short(type, rows):
     g, shapes = Graph(), ((1, rows, 40), (1, 40, 70))
     a, b = (integers(type, s) if type == "int16" else noise(type, s, 0, 1) for s in shapes)
     assert_agrees(g, g.op("MATMUL", g.input(type, a), g.const(type, b)))
+
+
+@pytest.mark.parametrize("weights", [Graph.const, Graph.input])
+@pytest.mark.parametrize("type", ["int8", "fp16"])
+def test_products_of_few_columns(type, weights):
+    g = Graph()
+
+    def operand(source, *shape):
+        return source(g, type, integers("int8", shape) / (1 if type == "int8" else 64))
+
+    zero_points = (5, -3) if type == "int8" else ()
+    bias = g.const("int32" if type == "int8" else type, [7])
+    volume, image = operand(Graph.input, 2, 3, 4, 21, 1), operand(Graph.input, 1, 5, 39, 2)
+    assert_agrees(
+        g,
+        g.op("CONV3D", volume, operand(weights, 3, 2, 3, 3, 1), bias, *zero_points, pad=[1, 0, 1, 1, 2, 0]),
+        g.op("CONV2D", image, operand(weights, 4, 3, 3, 2), bias, *zero_points, stride=[1, 2]),
+        g.op("TRANSPOSE_CONV2D", image, operand(weights, 1, 4, 3, 2), bias, *zero_points, stride=[2, 2]),
+        g.op("MATMUL", operand(Graph.input, 2, 5, 131), operand(weights, 2, 131, 2), *zero_points),
+        g.op("MATMUL", operand(Graph.input, 1, 9, 200), operand(weights, 1, 200, 1), *zero_points),
+    )
+
+
+@pytest.mark.parametrize("type", ["int8", "int16", "fp32"])
+@pytest.mark.parametrize("channels", [1, 3, 7])
+def test_short_runs_with_gaps_between_them(type, channels):
+    g = Graph()
+    x = g.input(type, integers("int8", (1031, channels)))
+    assert_agrees(g, g.op("PAD", x, [0, 1, 2, 1], 9), g.op("CONCAT", x, x, axis=1), g.op("TILE", x, [1, 3]))

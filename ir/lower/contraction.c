@@ -145,6 +145,9 @@ void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_v
 
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
 {
+    tj_view thin = tj_thin_sums(l, job);
+    if (thin.buffer)
+        return thin;
     const tj_window *window = &job->window;
     int64_t depth = tj_window_taps(window) * window->channels;
     tj_product product =

@@ -70,13 +70,22 @@ void tj_lower_concat(tj_lowering *l, const tj_op *op)
     tj_define(l, output, result);
 }
 
+/* Whether there are so many short runs that filling all of the output beats filling each gap between them. */
+static bool is_finely_padded(const tj_border *border, tj_type type)
+{
+    enum { SHORT_BYTES = 32, MANY = 1024 };
+    tj_layout box = tj_layout_inside(&border->box, &border->whole, border->start);
+    int64_t run = tj_layout_inner(&box).stride == 1 ? tj_layout_inner(&box).size : 1;
+    return run * (int64_t)tj_type_size(type) < SHORT_BYTES && tj_layout_count(&box) / run >= MANY;
+}
+
 void tj_lower_pad(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *input = op->inputs[0], *fill = op->inputs[2], *output = op->outputs[0];
     tj_border border = {output->shape, input->shape};
     for (int i = 0; i < input->shape.rank; i++)
         border.start[i] = tj_entry(op->inputs[1], 2 * i);
-    if (fill->data) {
+    if (fill->data && !is_finely_padded(&border, output->type)) {
         tj_form form = {input->type, tj_stored_type(input->type)};
         tj_to_scalars(form.to, fill->data, &form.fill, 1);
         tj_define(l, output, tj_padded(l, tj_view_of(l, input), &form, &border));

@@ -117,6 +117,8 @@ typedef struct tj_form {
 
 bool tj_form_changes(const tj_form *form);
 bool tj_stays_constant(tj_view view, const tj_form *form);
+/* For a form whose zero point, if it has one, is a constant. */
+int64_t tj_known_zero_point(const tj_form *form);
 /* One element, as stored; `zero_point` is the value of the form's, if it has one. */
 tj_node *tj_in_form(tj_expr *x, tj_node *value, const tj_form *form, tj_node *zero_point);
 tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form);

@@ -7,6 +7,11 @@ static bool has_zero_point(const tj_form *form)
     return zp && zp->type == TJ_INT8 && (!zp->data || tj_entry(zp, 0) != 0);
 }
 
+int64_t tj_known_zero_point(const tj_form *form)
+{
+    return has_zero_point(form) ? tj_entry(form->zero_point, 0) : 0;
+}
+
 bool tj_form_changes(const tj_form *form)
 {
     return form->to != tj_stored_type(form->from) || has_zero_point(form) || form->flips;
@@ -71,7 +76,7 @@ static void offer_twin(tj_lowering *l, tj_view source, tj_view copy, const tj_fo
     if (source.buffer->writer != copy.buffer->writer || !known_bias || !same_kind || form->to == TJ_FP64 ||
         !tj_layout_valid(&twin.view.layout))
         return;
-    twin.bias += has_zero_point(form) ? tj_entry(form->zero_point, 0) : 0;
+    twin.bias += tj_known_zero_point(form);
     source.buffer->twin = tj_arena_copy(&l->plan->arena, &twin, sizeof twin);
 }
 

@@ -32,11 +32,14 @@ static tj_scalar weight_at(const void *context, int64_t position)
     return n->real ? (tj_scalar){.f = (double)weight / (double)n->numerator} : (tj_scalar){.i = weight};
 }
 
+/* A kernel that resizes the axes from `first` to `last` of `source`, 0 being the height. */
 typedef struct resizer {
     tj_lowering *l;
+    const neighbour *axes;
+    int first, last;
+    tj_type stored; /* the type of the source's elements */
     tj_expr x;
-    tj_view origin; /* of each image, over the output */
-    neighbour axes[2];
+    tj_view origin; /* of each row or image, over the result */
 } resizer;
 
 static tj_node *table(resizer *r, tj_type type, int axis, tj_entry_function *entry, const neighbour *n)
@@ -49,9 +52,9 @@ static tj_node *sample(resizer *r, int axis, tj_node *offset)
 {
     tj_expr *x = &r->x;
     bool nearest = x->op->attrs.resize_mode == TJ_RESIZE_NEAREST;
-    if (axis == 2) {
+    if (axis > r->last) {
         tj_node *stored = tj_lookup(x, r->origin.buffer, &r->origin.layout, r->origin.buffer->type, offset);
-        return nearest ? stored : tj_decode(x, stored, x->op->inputs[0]->type);
+        return nearest ? stored : tj_decode(x, stored, r->stored);
     }
     tj_node *sum = NULL;
     for (int side = 0; side < 2; side++) {
@@ -67,6 +70,17 @@ static tj_node *sample(resizer *r, int axis, tj_node *offset)
         sum = sum ? x_mul_add(x, value, weight, sum) : x_mul(x, value, weight);
     }
     return axis == 0 ? tj_encode(x, sum, x->op->outputs[0]->type) : sum;
+}
+
+/* The axes that are resized have their strides in r.axes. */
+static tj_view resize_axes(resizer r, tj_view source, const int64_t *strides, const tj_shape *shape)
+{
+    r.origin = (tj_view){source.buffer, {source.layout.offset}};
+    for (int i = 0; i < 4; i++)
+        tj_layout_push(&r.origin.layout, shape->dims[i], i > r.first && i <= r.last + 1 ? 0 : strides[i]);
+    r.x = tj_begin(r.l, tj_shape_count(shape));
+    r.x.shape = shape;
+    return tj_yield(&r.x, sample(&r, r.first, x_int(&r.x, tj_offset_type(source.buffer), 0)));
 }
 
 /* Whether each of an axis's elements is the nearest to a run of equally many outputs. */
@@ -96,19 +110,25 @@ void tj_lower_resize(tj_lowering *l, const tj_op *op)
     const tj_tensor *input = op->inputs[0], *scale = op->inputs[1], *output = op->outputs[0];
     int64_t strides[4];
     tj_view source = tj_strided(l, tj_view_of(l, input), &input->shape, strides);
-    resizer r = {l, .origin = {source.buffer, {source.layout.offset}}};
-    for (int i = 0; i < 4; i++)
-        tj_layout_push(&r.origin.layout, output->shape.dims[i], i == 0 || i == 3 ? strides[i] : 0);
+    neighbour axes[2];
     for (int i = 0; i < 2; i++)
-        r.axes[i] = (neighbour){input->shape.dims[1 + i],   strides[1 + i],
-                                tj_entry(scale, 2 * i),     tj_entry(scale, 2 * i + 1),
-                                tj_entry(op->inputs[2], i), .real = tj_type_is_float(input->type)};
-    if (op->attrs.resize_mode == TJ_RESIZE_NEAREST && only_repeats(r.axes[0], output->shape.dims[1]) &&
-        only_repeats(r.axes[1], output->shape.dims[2])) {
+        axes[i] = (neighbour){input->shape.dims[1 + i],   strides[1 + i],
+                              tj_entry(scale, 2 * i),     tj_entry(scale, 2 * i + 1),
+                              tj_entry(op->inputs[2], i), .real = tj_type_is_float(input->type)};
+    const int64_t *dims = output->shape.dims;
+    bool nearest = op->attrs.resize_mode == TJ_RESIZE_NEAREST;
+    if (nearest && only_repeats(axes[0], dims[1]) && only_repeats(axes[1], dims[2])) {
         tj_define(l, output, repeated(source, strides, &input->shape, &output->shape));
         return;
     }
-    r.x = tj_begin(l, tj_count(output));
-    tj_node *result = sample(&r, 0, x_int(&r.x, tj_offset_type(source.buffer), 0));
-    tj_define(l, output, tj_yield(&r.x, result));
+    resizer r = {l, axes, 0, 1, input->type};
+    /* Pixels of few channels must be gathered. Widening each row once leaves only whole rows to look up. */
+    if (dims[3] < tj_lanes(&l->plan->machine, TJ_INT32) && axes[0].size < dims[1] * (nearest ? 1 : 2)) {
+        tj_shape wide = {4, {dims[0], axes[0].size, dims[2], dims[3]}};
+        source = tj_strided(l, resize_axes((resizer){l, axes, 1, 1, input->type}, source, strides, &wide),
+                            &wide, strides);
+        axes[0].stride = strides[1];
+        r = (resizer){l, axes, 0, 0, source.buffer->type};
+    }
+    tj_define(l, output, resize_axes(r, source, strides, &output->shape));
 }

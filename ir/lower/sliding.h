@@ -78,6 +78,8 @@ void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_v
                       const tj_form *form, int64_t run);
 /* Constant weights in a narrower type that holds them all, if that pays; it sets c->shortened. */
 tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights);
+/* The sums of a job that has very few columns, if a map suits it; else no buffer. */
+tj_view tj_thin_sums(tj_lowering *l, const tj_job *job);
 /* The same sums with fewer multiplies and more adds, if that is sound and faster; else no buffer. */
 tj_view tj_paired_sums(tj_lowering *l, const tj_job *job, tj_contraction c, const tj_product *product);
 /* The same sums by Winograd's method, if that is sound and should beat `direct_cycles`; else no buffer. */

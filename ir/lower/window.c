@@ -33,8 +33,8 @@ static bool reads_in_place(const tj_plan *plan, tj_view input, const tj_window *
     const tj_buffer *buffer = input.buffer;
     if (buffer->writer || buffer->data || !tj_layout_is_dense(&input.layout) ||
         buffer->count > INT32_MAX / 4 || (buffer->count < LARGE && !plan->options.full_effort) ||
-        window->channels < tj_lanes(&plan->machine, TJ_INT32) || tj_window_taps(window) > MAX_WRITTEN_OUT ||
-        (form->zero_point && !form->zero_point->data))
+        window->channels < tj_lanes(&plan->machine, buffer->type) ||
+        tj_window_taps(window) > MAX_WRITTEN_OUT || (form->zero_point && !form->zero_point->data))
         return false;
     bool padded = false;
     for (int i = 0; i < window->rank; i++) {
@@ -121,7 +121,7 @@ static tj_node *tap_in_place(folding *f, int64_t tap)
     }
     tj_layout_push(&layout, f->channels, 1);
     tj_node *value = tj_lookup(x, f->input.buffer, &layout, f->input.buffer->type, back);
-    int64_t zero_point = form->zero_point && form->from == TJ_INT8 ? tj_entry(form->zero_point, 0) : 0;
+    int64_t zero_point = tj_known_zero_point(form);
     int64_t padding =
         tj_type_is_float(form->from) ? 0 : (form->fill.i ^ (form->flips ? INT8_MIN : 0)) + zero_point;
     if (!f->ignores_repeats)

@@ -20,11 +20,8 @@ static tj_tensor *multiply(tj_rewriter *u, tj_tensor *blocks, tj_tensor *factors
     return TJ_EMIT(u, TJ_OP_MUL, product, blocks, factors, tj_zero(u, TJ_INT8));
 }
 
-/* `scales` may be NULL. */
 static tj_tensor *to_fp32(tj_rewriter *u, tj_tensor *values, tj_tensor *scales)
 {
-    if (!scales)
-        return tj_cast(u, values, TJ_FP32);
     tj_tensor *blocks = as_blocks(u, values, TJ_BLOCK_SIZE), *factors = as_blocks(u, scales, 1);
     return tj_reshape(u, multiply(u, blocks, factors), &values->shape);
 }
@@ -56,47 +53,12 @@ static void rewrite_cast(tj_rewriter *u, tj_op *op)
         tj_keep(u, op);
 }
 
-/* Whether 1.0 lacks this mixture of floats in a convolution or a matrix product. */
-static bool is_mixed(const tj_op *op)
+/* The two factors of a product. Lowering takes any mixture of plain floats. */
+static void restore_factors(tj_rewriter *u, tj_op *op)
 {
-    const tj_tensor *a = op->inputs[0], *b = op->inputs[1];
-    tj_type output = op->outputs[0]->type;
-    if (!tj_type_is_float(output))
-        return false;
-    bool usual = tj_type_size(a->type) == 1 ? output == TJ_FP16 : output == a->type || output == TJ_FP32;
-    return !usual || a->type != b->type || a->scales || b->scales || op->attrs.acc_type == TJ_BF16 ||
-           (op->code == TJ_OP_MATMUL_T && output == TJ_BF16);
-}
-
-/* Makes every input fp32, and the output too, which is returned as it was. */
-static tj_tensor *widen(tj_rewriter *u, tj_op *op)
-{
-    for (size_t i = 0; i < op->input_count; i++) {
-        tj_tensor *input = op->inputs[i];
-        bool known_zero = i >= op->input_count - 2 && input->data;
-        op->inputs[i] = known_zero ? tj_zero(u, TJ_FP32) : to_fp32(u, input, input->scales);
-    }
-    tj_tensor *output = op->outputs[0];
-    if (output->type != TJ_FP32)
-        op->outputs[0] = tj_new_tensor(u->graph, output->name, TJ_FP32, &output->shape);
-    return output;
-}
-
-static void finish(tj_rewriter *u, tj_op *op, tj_tensor *output)
-{
-    tj_keep(u, op);
-    if (op->outputs[0] != output)
-        tj_deliver(u, op->outputs[0], output);
-}
-
-static void rewrite_convolution(tj_rewriter *u, tj_op *op)
-{
-    tj_tensor *output = op->outputs[0];
-    if (op->code != TJ_OP_DEPTHWISE_CONV2D && is_mixed(op)) { /* a depthwise converts each tap itself */
-        widen(u, op);
-        op->attrs.acc_type = TJ_FP32;
-    }
-    finish(u, op, output);
+    for (size_t i = 0; i < 2; i++)
+        if (op->inputs[i]->scales)
+            op->inputs[i] = to_fp32(u, op->inputs[i], op->inputs[i]->scales);
 }
 
 /* The matrices as [batches, rows, columns], repeated to match the batch axes of `output`. */
@@ -133,7 +95,8 @@ static tj_tensor *transposed(tj_rewriter *u, tj_tensor *batches)
 
 static void rewrite_matmul(tj_rewriter *u, tj_op *op)
 {
-    tj_tensor *output = is_mixed(op) ? widen(u, op) : op->outputs[0], *a = op->inputs[0], *b = op->inputs[1];
+    restore_factors(u, op);
+    tj_tensor *output = op->outputs[0], *a = op->inputs[0], *b = op->inputs[1];
     /* If all batches share B, they are just more rows of A. */
     bool shared =
         tj_shape_count(&b->shape) == b->shape.dims[b->shape.rank - 2] * b->shape.dims[b->shape.rank - 1];
@@ -145,7 +108,9 @@ static void rewrite_matmul(tj_rewriter *u, tj_op *op)
     tj_shape shape = {3, {a->shape.dims[0], a->shape.dims[1], b->shape.dims[2]}};
     if (!tj_shape_equal(&shape, &output->shape))
         op->outputs[0] = tj_like(u, op->outputs[0], &shape);
-    finish(u, op, output);
+    tj_keep(u, op);
+    if (op->outputs[0] != output)
+        tj_deliver(u, op->outputs[0], output);
 }
 
 /* Two pairs of values and scales become two fp32 inputs; zero points follow the first `kept` inputs. */
@@ -239,7 +204,8 @@ void tj_rewrite_draft_op(tj_rewriter *u, tj_op *op)
     case TJ_OP_CONV3D:
     case TJ_OP_DEPTHWISE_CONV2D:
     case TJ_OP_TRANSPOSE_CONV2D:
-        rewrite_convolution(u, op);
+        restore_factors(u, op);
+        tj_keep(u, op);
         break;
     case TJ_OP_MATMUL:
     case TJ_OP_MATMUL_T:

@@ -208,6 +208,38 @@ LLVMValueRef tj_box_load(tj_emitter *e, const tj_box *box, const tj_node *node, 
     return node->type == TJ_BOOL ? v_compare(e, LLVMIntNE, value, 0) : value;
 }
 
+/* Many short runs that lie close together are stored a register at a time, with the gaps masked off. */
+static bool store_with_gaps(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer,
+                            const lane *lanes, int count)
+{
+    enum { MASKED_COST = 3 };
+    int64_t starts[TJ_MAX_LANES], places[TJ_MAX_LANES];
+    int width =
+        tj_power_below(tj_min(tj_lanes(e->machine, type), lanes[count - 1].offset - lanes[0].offset + 1));
+    int pieces = cover(lanes, count, width, starts, places), runs = 1;
+    for (int i = 1; i < count; i++)
+        runs += lanes[i].offset > lanes[i - 1].offset + 1;
+    if (!e->hot || !(e->target->features & TJ_AVX512) || pieces * MASKED_COST > runs)
+        return false;
+    for (int piece = 0; piece < pieces; piece++) {
+        int64_t picks[TJ_MAX_LANES], used[TJ_MAX_LANES] = {0};
+        for (int i = 0; i < count; i++) {
+            if (places[i] / width == piece) {
+                picks[places[i] % width] = i;
+                used[places[i] % width] = 1;
+            }
+        }
+        int64_t any = 0;
+        while (!used[any])
+            any++;
+        for (int i = 0; i < width; i++)
+            picks[i] = picks[used[i] ? i : any];
+        LLVMValueRef spread = v_pick(e, value, picks, width);
+        v_store_some(e, spread, v_at_k(e, type, pointer, starts[piece]), v_ints(e, TJ_BOOL, used, width));
+    }
+    return true;
+}
+
 void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMValueRef value,
                   LLVMValueRef extra)
 {
@@ -222,6 +254,8 @@ void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMV
     lane lanes[TJ_MAX_LANES];
     int64_t picks[TJ_MAX_LANES];
     int count = sort_lanes(&p.lanes, lanes);
+    if (store_with_gaps(e, type, value, pointer, lanes, count))
+        return;
     for (int i = 0; i < count; i++)
         picks[i] = lanes[i].number;
     value = v_pick(e, value, picks, count);

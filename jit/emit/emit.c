@@ -175,13 +175,19 @@ LLVMValueRef v_gather(tj_emitter *e, tj_type type, LLVMValueRef pointers)
     return v_call(e, "llvm.masked.gather", types, TJ_COUNT(types), arguments, count);
 }
 
+void v_store_some(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointer, LLVMValueRef mask)
+{
+    LLVMTypeRef types[] = {LLVMTypeOf(value), LLVMTypeOf(pointer)};
+    LLVMValueRef arguments[4] = {value, pointer, v_const(e, TJ_INT32, (tj_scalar){.i = 1})};
+    unsigned count = 2 + TJ_LLVM_ALIGNMENT_OPERAND;
+    arguments[count++] = mask;
+    v_call(e, v_lanes(pointer) > 1 ? "llvm.masked.scatter" : "llvm.masked.store", types, TJ_COUNT(types),
+           arguments, count);
+}
+
 void v_scatter(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointers)
 {
-    LLVMTypeRef types[] = {LLVMTypeOf(value), LLVMTypeOf(pointers)};
-    LLVMValueRef arguments[4] = {value, pointers, v_const(e, TJ_INT32, (tj_scalar){.i = 1})};
-    unsigned count = 2 + TJ_LLVM_ALIGNMENT_OPERAND;
-    arguments[count++] = all_lanes(e, pointers);
-    v_call(e, "llvm.masked.scatter", types, TJ_COUNT(types), arguments, count);
+    v_store_some(e, value, pointers, all_lanes(e, pointers));
 }
 
 LLVMValueRef v_scratch(tj_emitter *e, int64_t bytes, const char *name)

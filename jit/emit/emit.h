@@ -76,6 +76,8 @@ LLVMValueRef v_load(tj_emitter *e, tj_type type, int lanes, LLVMValueRef pointer
 LLVMValueRef v_read(tj_emitter *e, tj_type type, int lanes, LLVMValueRef pointer);
 void v_store(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointer);
 LLVMValueRef v_gather(tj_emitter *e, tj_type type, LLVMValueRef pointers);
+/* Only the lanes that `mask` picks. */
+void v_store_some(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointer, LLVMValueRef mask);
 /* Later lanes win. */
 void v_scatter(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointers);
 /* Reserves some of the thread's scratch memory. */

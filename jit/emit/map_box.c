@@ -287,9 +287,10 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
         fill_tile(box, crossing, tj_min(registers * native, 256), s.narrowest);
     } else if (!fill_rows(e, box, bytes / s.widest) &&
                !(e->hot && !kernel->reduce_size && !kernel->slide_size && fill_with_rows(&s, box, native))) {
-        /* A row that is looked up as one is cheaper than several that must be gathered. */
-        fill_lanes(box, lanes,
-                   s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : tj_min(native, bytes / 4));
+        /* A row that is looked up as one is cheaper than several that must be gathered; and a copy has no
+         * arithmetic to save by taking narrower boxes. */
+        int64_t enough = tj_min(native, bytes / (e->hot && kernel->node_count == 1 ? 2 : 4));
+        fill_lanes(box, lanes, s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : enough);
     }
     return choose_unrolling(e, box, unrolled);
 }
