@@ -120,6 +120,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes)
                                         : 16,
         .registers = arm || (has & TJ_AVX512) ? 32 : 16,
         .l2_bytes = l2_bytes,
+        .l3_bytes = 32 << 20,
         .byte_dot = vnni               ? TJ_BYTE_DOT_MIXED
                     : has & TJ_DOTPROD ? TJ_BYTE_DOT_SIGNED
                                        : TJ_BYTE_DOT_NONE,

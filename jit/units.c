@@ -62,10 +62,13 @@ static void add_contraction(hasher *h, const tj_contraction *c)
     add_access(h, c->input.buffer, &c->input.layout);
     add_access(h, c->weights.buffer, &c->weights.layout);
     add_access(h, NULL, &c->taps);
-    if (w) {
-        ADD(h, w->transforms->outputs, w->height, w->width, w->block);
-        add_access(h, w->plain_weights.buffer, &w->plain_weights.layout);
-    }
+    if (!w)
+        return;
+    ADD(h, w->axes[0].outputs, w->axes[0].points, w->axes[1].outputs, w->axes[1].points, w->height, w->width,
+        w->block);
+    add_access(h, w->plain_weights.buffer, &w->plain_weights.layout);
+    add_access(h, NULL, &w->runs);
+    add_access(h, NULL, &w->window);
 }
 
 static void find_digest(const tj_step *step, uint8_t *digest)

@@ -65,11 +65,65 @@ def test_wide_and_narrow_layers(tosa_jit, type, weights, image, kernel, columns)
 
 @pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
 @pytest.mark.parametrize("kernel", [1, 3])
-def test_a_transformed_convolution_keeps_a_special_value_to_its_windows(run, special, kernel):
+@pytest.mark.parametrize("channel", [7, 43, 63])
+def test_a_transformed_convolution_keeps_a_special_value_to_its_windows(run, special, kernel, channel):
     g, x = Graph(), np.ones((1, 9, 9, 64))
-    x[0, 4, 5, 7] = special
+    x[0, 4, 5, channel] = special
     weights = g.const("fp32", np.full((96, kernel, kernel, 64), 0.5))
     y = run(g.output(g.op("CONV2D", g.input("fp32", x), weights, g.const("fp32", [0])))).outputs[0]
     want = np.full(y.shape, 32.0 * kernel**2)
     want[0, 5 - kernel : 5, 6 - kernel : 6] = special
     np.testing.assert_allclose(y, want, rtol=1e-4)
+
+
+def convolution(g, type, image, kernel, columns, extreme=False, **attributes):
+    rng = np.random.default_rng(columns)
+    x, w = (rng.uniform(-128, 128, shape) for shape in ((2, *image), (columns, *kernel, image[-1])))
+    if extreme:  # whole patches at the ends of the range, in the patterns that the transforms magnify most
+        x, w = (np.where(v[..., :1] < 0, -128, 127) + 0 * v for v in (x, w))
+        w[..., 8:] = np.sign(w[..., 8:])
+    bias = g.const("int32" if type == "int8" else type, rng.uniform(-999, 999, columns))
+    zero_points = (-128 if extreme else 9, 0) if type == "int8" else ()
+    name = "CONV2D" if len(kernel) == 2 else "CONV3D"
+    return g.op(name, g.input(type, x), g.const(type, w), bias, *zero_points, **attributes)
+
+
+@pytest.mark.parametrize("type", ["fp32", "int8"])
+@pytest.mark.parametrize(
+    ("image", "kernel", "columns", "attributes"),
+    [
+        ((14, 18, 64), (3, 3), 64, {}),
+        ((11, 8, 50), (3, 3), 70, {}),
+        ((4, 6, 34), (3, 3), 33, {"pad": [1, 1, 0, 0]}),
+        ((9, 11, 24), (5, 5), 40, {"pad": [2, 2, 2, 2]}),
+        ((9, 12, 40), (4, 2), 48, {}),
+        ((7, 13, 48), (1, 3), 48, {}),
+        ((15, 9, 20), (7, 3), 36, {"dilation": [2, 1]}),
+        ((9, 15, 20), (3, 4), 36, {"dilation": [1, 3]}),
+        ((21, 19, 3), (7, 7), 32, {"stride": [2, 2], "pad": [3, 3, 3, 3]}),
+        ((13, 17, 18), (3, 5), 50, {"stride": [2, 2]}),
+        ((12, 9, 5), (6, 6), 64, {"stride": [3, 1]}),
+        ((4, 7, 8, 12), (2, 3, 3), 40, {}),
+    ],
+    ids=str,
+)
+def test_each_form_of_winograds_method(tosa_jit, type, image, kernel, columns, attributes):
+    g = Graph()
+    assert_agrees(g.output(convolution(g, type, image, kernel, columns, **attributes)))
+
+
+@pytest.mark.parametrize("kernel", [(2, 2), (3, 3), (4, 4)], ids=str)
+def test_transformed_bytes_at_the_ends_of_their_range(tosa_jit, kernel):
+    g = Graph()
+    assert_agrees(g.output(convolution(g, "int8", (22, 22, 48), kernel, 64, extreme=True)))
+
+
+@pytest.mark.parametrize("exponent", [-120, -60, 60, 118])
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_scaled_products_of_very_large_and_small_inputs(tosa_jit, exponent, kernel):
+    rng, g = np.random.default_rng(kernel), Graph()
+    x = rng.uniform(-1, 1, (1, 10, 10, 50)) * 2.0**exponent
+    x[0, :4] = 0
+    w = rng.uniform(-1, 1, (64, kernel, kernel, 50))
+    w[5] = 0
+    assert_agrees(g.output(g.op("CONV2D", g.input("fp32", x), g.const("fp32", w), g.const("fp32", [0]))))

@@ -85,7 +85,7 @@ enum { TJ_MAX_TILE_ROWS = 14, TJ_MAX_TILE_VECTORS = 8 };
 typedef enum tj_multiplier {
     TJ_BY_LANES,
     TJ_BY_MATRIX, /* two rows by two columns of bytes in one instruction, in groups of eight */
-    TJ_BY_PAIRS   /* its taps come in threes, two of which share a multiply (lower/paired.c) */
+    TJ_BY_PAIRS   /* the first two thirds of its depth share their multiplies (winograd.h) */
 } tj_multiplier;
 
 /* sum[batch, row, column] over taps and depth of input[batch, row, tap, depth] * weights[...]. */
@@ -107,6 +107,12 @@ typedef struct tj_contraction {
     tj_type shortened; /* TJ_UNKNOWN; or INT16, BF16 or FP16, if they are kept in that */
     const struct tj_winograd *winograd; /* NULL for the direct method */
 } tj_contraction;
+
+/* In groups. The last third overlaps the second if it must. */
+static inline int64_t tj_third(const tj_contraction *c)
+{
+    return tj_ceil_div(c->depth / c->group, 3);
+}
 
 struct tj_kernel {
     size_t step;
@@ -165,6 +171,7 @@ typedef struct tj_plan {
     tj_arena arena;
     tj_machine machine;
     tj_options options;
+    double constant_bytes; /* of the graph */
     tj_map layouts;
     double folding_left; /* what constants may still cost, in steps or in bytes; the rest wait for run time */
 

@@ -13,7 +13,7 @@ typedef enum tj_byte_dot {
 
 typedef struct tj_machine {
     int vector_bytes, registers;
-    int64_t l2_bytes;
+    int64_t l2_bytes, l3_bytes;
     tj_byte_dot byte_dot;
     bool byte_matrix;  /* it also multiplies 2x8 by 8x2 signed bytes in one instruction */
     bool word_dot;     /* it adds two products of int16 into a lane in one instruction, not two */

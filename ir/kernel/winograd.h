@@ -1,6 +1,15 @@
-/* Winograd's method for 3x3 convolutions: outputs = A' ((G weights G') * (B' inputs B)) A / divisor, where
- * `*` multiplies point by point and sums over channels. All three matrices are whole numbers, so integer
- * convolutions stay exact. */
+/* Winograd's two ways to save multiplies. Both first copy a block of inputs into a thread's own memory.
+ *
+ * Transforms: a patch of outputs = A' ((G weights G') * (B' inputs B)) A / divisor, where `*` multiplies
+ * point by point and sums over the depth. Each axis has matrices of its own. B and A are whole numbers, and
+ * so is G for integers, which therefore stay exact.
+ *
+ * Pairs: (x1 + w2)(x2 + w1) = x1 w1 + x2 w2 + x1 x2 + w1 w2. One multiply and two adds make two products, and
+ * the two extra terms belong to a row alone and a column alone. Taking a third product in the ordinary way
+ * keeps both kinds of unit busy, on CPUs whose adders are separate. Floats are first scaled by powers of two
+ * to about the same size. Their error is then relative to a patch's greatest input, which TOSA allows unless
+ * local_bound is set.
+ */
 #ifndef TJ_IR_KERNEL_WINOGRAD_H
 #define TJ_IR_KERNEL_WINOGRAD_H
 
@@ -8,21 +17,51 @@
 
 enum { TJ_MAX_POINTS = 6 };
 
+/* F(outputs, taps) along one axis. Each of those taps stands for `phases` neighbouring ones, which join the
+ * channels as the depth: that is how a stride is taken, and F(1, 1) takes the whole axis so. */
 typedef struct tj_transforms {
-    int outputs, points;                      /* along each side of a patch */
-    int inputs[TJ_MAX_POINTS][TJ_MAX_POINTS]; /* B' */
-    int weights[TJ_MAX_POINTS][3];            /* G */
-    int sums[TJ_MAX_POINTS][TJ_MAX_POINTS];   /* A' */
+    int outputs, taps, points;
+    int64_t phases;
     int divisor;
+    int inputs[TJ_MAX_POINTS][TJ_MAX_POINTS];     /* B' */
+    int sums[TJ_MAX_POINTS][TJ_MAX_POINTS];       /* A' */
+    double weights[TJ_MAX_POINTS][TJ_MAX_POINTS]; /* G */
 } tj_transforms;
 
-/* With this, a contraction's input layout runs over patches, its taps over a patch's points, and its weights
- * over panels, points and groups. Its rows are still the outputs; its tile rows are patches. */
+/* With this, a contraction's input layout runs over patches and its taps over a patch's points. Its rows are
+ * still the outputs; its tile rows are patches. */
 typedef struct tj_winograd {
-    const tj_transforms *transforms;
+    tj_transforms axes[2];
     int64_t height, width; /* of an output image */
     int64_t block;         /* patches that are transformed together: a multiple of the tile's rows */
-    tj_view plain_weights; /* floats: dense, to redo outputs that the transforms left infinite or NaN */
+    tj_layout runs;        /* where the parts of a point's depth start; each is consecutive */
+
+    tj_layout window;      /* where the inputs of one output lie */
+    tj_view plain_weights; /* transformed floats: dense, to redo outputs that are left infinite or NaN */
 } tj_winograd;
+
+static inline int64_t tj_points(const tj_winograd *w)
+{
+    return w->axes[0].points * w->axes[1].points;
+}
+
+/* Each panel of the weights is made of rows of tile_columns groups. For each point it has a row for each
+ * group of the depth, in the order of use. Pairs put a row of the columns' own
+ * terms ahead of these, and end the panel with a row of their units, if they are floats. */
+static inline int64_t tj_rows_of_point(const tj_contraction *c)
+{
+    int64_t groups = c->depth / c->group;
+    return c->multiplier == TJ_BY_PAIRS ? 1 + tj_round_up(groups, 3) : groups;
+}
+
+static inline bool tj_is_scaled(const tj_contraction *c)
+{
+    return c->multiplier == TJ_BY_PAIRS && c->operand == TJ_FP32;
+}
+
+static inline int64_t tj_rows_of_panel(const tj_contraction *c)
+{
+    return tj_points(c->winograd) * tj_rows_of_point(c) + tj_is_scaled(c);
+}
 
 #endif

@@ -19,15 +19,17 @@ static bool keeps_sums(const tj_machine *machine, const tj_contraction *c, int64
 static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
 {
     rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
-    double rate = c->multiplier == TJ_BY_PAIRS ? 3 : c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2;
+    double rate = c->multiplier == TJ_BY_PAIRS                   ? 2.85
+                  : c->operand == TJ_INT16 && !machine->word_dot ? 1.5
+                                                                 : 2;
     rate = c->operand == TJ_INT16 && machine->splits_words ? 1 : rate;
     /* A broadcast comes from the first cache. So do the weights if they are few; else from the second. */
     bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
     double sums = (double)(rows * vectors),
            loads = fmax(0.5 * (double)(rows + vectors),
                         near ? 0 : 2.5 * (double)vectors * machine->vector_bytes / 64);
-    double step =
-        fmax(fmax(sums / rate, loads), 4) + 0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
+    double step = fmax(fmax(sums / rate, loads), c->multiplier == TJ_BY_PAIRS ? 5.3 : 4) +
+                  0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
     return step * (double)tj_ceil_div(c->depth, c->group) +
            (keeps_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
 }
@@ -81,20 +83,30 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
     return tj_yield(&x, sum);
 }
 
-/* Estimates the direct method before anything is laid out for it. */
-static double direct_cycles(const tj_machine *machine, const tj_job *job, tj_contraction c)
+double tj_with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings)
 {
-    c.depth = tj_window_taps(&job->window) * job->window.channels;
-    return tj_choose_tile(machine, &c, false);
+    /* Bytes a cycle: for one core from the shared cache, for one from memory, and for all of them from
+     * memory. */
+    static const double shared = 20, one = 9, all = 36;
+    const tj_machine *machine = &l->plan->machine;
+    bool cached = l->plan->constant_bytes * 4 <= (double)machine->l3_bytes;
+    double waiting = (double)bytes / (cached ? shared : fmin(one, all / l->plan->options.threads));
+    waiting += bytes > machine->l2_bytes ? (double)(bytes * (readings - 1)) / shared : 0;
+    return fmax(cycles, waiting) + fmin(cycles, waiting) / 4;
 }
 
 /* Threads that keep to their own rows, layer after layer, read only what they wrote themselves; but then each
  * of them reads all the weights. A line from another core's cache costs several from the shared one. */
+bool tj_shares_by_rows(const tj_job *job, int64_t rows, int64_t weights)
+{
+    enum { REMOTE_COST = 4 };
+    return job->batches == 1 && weights / REMOTE_COST <= rows * (job->window.channels + job->columns);
+}
+
 static int64_t rows_in_part(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
 {
-    enum { LEAST_ROWS = 24, REMOTE_COST = 4 };
-    int64_t weights = c->columns * c->depth, activations = c->rows * (job->window.channels + c->columns);
-    bool by_rows = c->batches == 1 && weights / REMOTE_COST <= activations;
+    enum { LEAST_ROWS = 24 };
+    bool by_rows = tj_shares_by_rows(job, c->rows, c->columns * c->depth);
     return tj_ceil_div(c->rows, by_rows ? tj_clamp(c->rows / LEAST_ROWS, 1, l->plan->options.threads) : 1);
 }
 
@@ -108,7 +120,7 @@ static bool is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contra
 }
 
 /* A column's lanes must be added together at the end, so sharing it out has to save more than that costs. */
-static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c, bool ways_allowed)
+static double choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c, bool ways_allowed)
 {
     tj_machine own = l->plan->machine, *machine = &own;
     if (is_fleeting(l, job, c))
@@ -132,15 +144,16 @@ static void choose_tiling(const tj_lowering *l, const tj_job *job, tj_contractio
         part.group *= 2;
         part.ways *= 2;
     } while (ways_allowed && c->depth % part.group == 0 && part.ways <= tj_lanes(machine, TJ_INT32));
+    return least * (double)c->rows / (double)part.rows;
 }
 
-void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_view weights,
-                      const tj_form *form, int64_t run)
+/* Estimates the direct method before anything is laid out for it. */
+static double direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction c)
 {
-    /* Run-time weights are easier to pack, or to use where they are, without ways. */
-    bool lies_along_depth = weights.buffer->data || tj_layout_inner(&weights.layout).stride == 1;
-    choose_tiling(l, job, c, c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth);
-    tj_pack_weights(l, c, weights, form, run);
+    c.depth = tj_round_up(tj_window_taps(&job->window) * job->window.channels, c.group);
+    c.input.layout = tj_layout_line(c.rows, 1);
+    double cycles = choose_tiling(l, job, &c, job->window.channels % 2 == 0);
+    return tj_with_weights(l, cycles, c.depth * c.columns * (int64_t)tj_type_size(c.operand), 1);
 }
 
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
@@ -153,17 +166,15 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     tj_product product =
         tj_choose_product(l, job->weights, depth, job->columns >= 32 ? TJ_BYTES_ALWAYS : TJ_BYTES_IF_SIMPLE);
     tj_contraction c = {job->batches,
-                        job->images_are_batches ? 1 : window->images,
+                        tj_window_count(window) / (job->images_are_batches ? window->images : 1),
                         job->columns,
                         .operand = product.operand,
                         TJ_BY_LANES,
                         product.group,
                         1};
-    for (int i = 0; i < window->rank; i++)
-        c.rows *= window->axes[i].outputs;
+
     bool plain = is_fleeting(l, job, &c);
-    tj_view sums =
-        plain ? (tj_view){0} : tj_winograd_sums(l, job, &product, direct_cycles(&l->plan->machine, job, c));
+    tj_view sums = plain ? (tj_view){0} : tj_winograd_sums(l, job, &product, direct_cycles(l, job, c));
     if (sums.buffer)
         return sums;
 
@@ -186,9 +197,9 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
     c.depth = tj_round_up(run, c.group);
 
-    sums = plain ? sums : tj_paired_sums(l, job, c, &product);
-    if (sums.buffer)
-        return sums;
-    tj_tile_and_pack(l, job, &c, job->weights, &product.weights, run);
+    /* Run-time weights are easier to pack, or to use where they are, without ways. */
+    bool lies_along_depth = job->weights.buffer->data || tj_layout_inner(&job->weights.layout).stride == 1;
+    choose_tiling(l, job, &c, c.multiplier == TJ_BY_LANES && c.operand != TJ_FP64 && lies_along_depth);
+    tj_pack_weights(l, &c, job->weights, &product.weights, run);
     return tj_begin_contraction(l, job, &c, &product);
 }

@@ -24,6 +24,14 @@ int64_t tj_window_taps(const tj_window *window)
     return taps;
 }
 
+int64_t tj_window_count(const tj_window *window)
+{
+    int64_t count = window->images;
+    for (int i = 0; i < window->rank; i++)
+        count *= window->axes[i].outputs;
+    return count;
+}
+
 static int64_t inputs_of(const tj_slide_axis *axis)
 {
     return axis->inputs;

@@ -26,6 +26,8 @@ typedef struct tj_windows {
 /* The window of an operator that has NHWC-like tensors, given its size along each axis. */
 tj_window tj_window_of(const tj_op *op, const int64_t *taps);
 int64_t tj_window_taps(const tj_window *window);
+/* The windows in all of its images. */
+int64_t tj_window_count(const tj_window *window);
 tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *given, const tj_form *form);
 
 /* How an operator's inputs and weights are multiplied. */
@@ -70,18 +72,17 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
                              const tj_product *product);
 /* Sets c's tile from its other sizes. Returns the cycles that a batch with one tap should take. */
 double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even);
+/* Whether threads should keep to their own rows, and each read all of so many weights. */
+bool tj_shares_by_rows(const tj_job *job, int64_t rows, int64_t weights);
+/* The `cycles` of all threads together, or longer if they must wait to read so many bytes of weights so many
+ * times. */
+double tj_with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings);
 /* Needs: c's taps, depth and tile. Sets its weights from [batches, columns, taps, run] (pack.c). */
 void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run);
-/* Needs: c's input, taps and depth. Sets its tile and its weights, of which each tap has `run` in its depth.
- */
-void tj_tile_and_pack(tj_lowering *l, const tj_job *job, tj_contraction *c, tj_view weights,
-                      const tj_form *form, int64_t run);
 /* Constant weights in a narrower type that holds them all, if that pays; it sets c->shortened. */
 tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights);
 /* The sums of a job that has very few columns, if a map suits it; else no buffer. */
 tj_view tj_thin_sums(tj_lowering *l, const tj_job *job);
-/* The same sums with fewer multiplies and more adds, if that is sound and faster; else no buffer. */
-tj_view tj_paired_sums(tj_lowering *l, const tj_job *job, tj_contraction c, const tj_product *product);
 /* The same sums by Winograd's method, if that is sound and should beat `direct_cycles`; else no buffer. */
 tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles);
 

@@ -1,203 +1,183 @@
-/* Decides on Winograd's method, and transforms the weights for it. */
-#include "ir/kernel/winograd.h"
-#include "ir/lower/sliding.h"
+/* Decides on Winograd's method, and on which of its forms. */
+#include "ir/lower/transforms.h"
 #include <math.h>
 
-/* The usual F(2, 3) and F(4, 3), with G's rows scaled to whole numbers that keep int8 weights in int16. */
-// clang-format off
-static const tj_transforms methods[] = {
-    {2, 4,
-     {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
-     {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}},
-     {{1, 1, 1, 0}, {0, 1, -1, -1}},
-     2 * 2},
-    {4, 6,
-     {{4, 0, -5, 0, 1, 0}, {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0},
-      {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1}},
-     {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}},
-     {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 4}},
-     24 * 24},
-};
-// clang-format on
-
-/* With fewer channels the transforms cost more than they save, and use up the floats' error budget. */
-enum { MIN_CHANNELS = 16 };
-/* A large network's weights come from memory on every run. */
-static const double weight_bytes_per_cycle = 11;
+/* The floats' error budget grows with the terms in a sum. With fewer, the transforms would use it up. */
+enum { LEAST_TRANSFORMED_TERMS = 144, LEAST_PAIRED_DEPTH = 32 };
 
 static bool applies(const tj_lowering *l, const tj_job *job, const tj_product *direct)
 {
     const tj_window *window = &job->window;
     const tj_tensor *weight_zp = l->op->inputs[l->op->input_count - 1];
-    if (l->op->code != TJ_OP_CONV2D || !job->weights.buffer->data || window->channels < MIN_CHANNELS)
+    if ((l->op->code != TJ_OP_CONV2D && l->op->code != TJ_OP_CONV3D) || !job->weights.buffer->data)
         return false;
     for (int i = 0; i < window->rank; i++) {
         const tj_slide_axis *axis = &window->axes[i];
-        if (axis->taps != 3 || axis->stride != 1 || axis->dilation != 1 || axis->outputs > axis->inputs + 2)
+        if ((axis->outputs - 1) * axis->stride > axis->inputs + axis->taps) /* mostly padding */
             return false;
     }
     if (direct->operand == TJ_FP32)
         return !l->op->attrs.local_bound;
-    return direct->input.from == TJ_INT8 && window->channels % 2 == 0 && weight_zp->data &&
-           !tj_entry(weight_zp, 0);
+    return direct->input.from == TJ_INT8 && weight_zp->data && !tj_entry(weight_zp, 0);
 }
 
 /* Sums wrap, and dividing them by a power of two afterwards costs that many of their 32 bits. */
-static bool is_exact(const tj_transforms *method, const tj_product *product)
+static bool is_exact(const tj_contraction *c, const tj_product *product)
 {
-    int64_t limit = INT32_MAX >> __builtin_ctz((unsigned)method->divisor);
-    return product->operand == TJ_FP32 || tj_range_within(product->sums, (tj_range){-limit, limit});
+    const tj_transforms *axes = c->winograd->axes;
+    int64_t limit = INT32_MAX >> __builtin_ctz((unsigned)(axes[0].divisor * axes[1].divisor));
+    return c->depth % c->group == 0 && tj_range_within(product->sums, (tj_range){-limit, limit}) &&
+           tj_transforms_fit(c);
 }
 
-static int64_t patch_count(const tj_window *window, const tj_transforms *method)
+/* One way to do it. */
+typedef struct candidate {
+    tj_contraction c;
+    tj_winograd w;
+    double cycles;
+} candidate;
+
+/* The consecutive elements that make a part of the depth. */
+static int64_t run_of(const tj_window *window, const tj_winograd *w)
 {
-    return window->images * tj_ceil_div(window->axes[0].outputs, method->outputs) *
-           tj_ceil_div(window->axes[1].outputs, method->outputs);
+    return window->channels * (tj_last_axes(window)[1].dilation == 1 ? w->axes[1].phases : 1);
 }
 
-/* Sets the tile and the block; returns the cycles that all of it should take. */
-static double plan_method(const tj_machine *machine, const tj_window *window, tj_contraction *c,
-                          tj_winograd *w)
+/* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
+static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles,
+                            int64_t weight_bytes)
 {
-    int64_t points = w->transforms->points * w->transforms->points, size = (int64_t)tj_type_size(c->operand);
-    tj_contraction patches = *c;
-    patches.winograd = w;
-    patches.rows = patch_count(window, w->transforms);
-    double products = (double)points * tj_choose_tile(machine, &patches, true);
+    int64_t l2_bytes = l->plan->machine.l2_bytes, threads = l->plan->options.threads;
+    int64_t tile_bytes = tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * 4;
+    int64_t room = weight_bytes * 3 <= l2_bytes * 2 ? l2_bytes / 6 : l2_bytes * 3 / 2;
+    int64_t blocks = tj_ceil_div(tiles, tj_max(room / tile_bytes, 1));
+    bool by_rows =
+        blocks > 1 || tj_shares_by_rows(job, c->rows, weight_bytes / (int64_t)tj_type_size(c->operand));
+    return by_rows ? tj_min(tj_round_up(blocks, threads), tiles) : 1;
+}
+
+/* Sets the tile, the block and the cycles. */
+static void plan_method(const tj_lowering *l, const tj_job *job, candidate *way)
+{
+    const tj_machine *machine = &l->plan->machine;
+    const tj_winograd *w = &way->w;
+    tj_contraction *c = &way->c, patches = *c;
+    patches.rows = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
+                   tj_ceil_div(w->width, w->axes[1].outputs);
+    double points = (double)tj_points(w), products = points * tj_choose_tile(machine, &patches, true);
     c->tile_rows = patches.tile_rows;
     c->tile_columns = patches.tile_columns;
 
-    /* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
-    int64_t weight_bytes = points * c->depth * c->columns * size;
-    int64_t tile_bytes = points * c->tile_rows * (c->depth * size + c->tile_columns * 4);
-    int64_t room =
-        weight_bytes * 3 <= machine->l2_bytes * 2 ? machine->l2_bytes / 6 : machine->l2_bytes * 3 / 4;
+    int64_t columns = tj_round_up(c->columns, c->tile_columns),
+            weight_bytes = tj_rows_of_panel(c) * columns * 4;
     int64_t tiles = tj_ceil_div(patches.rows, c->tile_rows),
-            blocks = tj_ceil_div(tiles, tj_max(room / tile_bytes, 1));
-    w->block = tj_ceil_div(tiles, blocks) * c->tile_rows;
+            blocks = count_blocks(l, job, c, tiles, weight_bytes);
+    way->w.block = tj_ceil_div(tiles, blocks) * c->tile_rows;
 
-    double vectors =
-        (double)(patches.rows * points) * (double)(c->depth * size + c->columns * 4) / machine->vector_bytes;
-    return fmax(products, (double)weight_bytes / weight_bytes_per_cycle) + 2.5 * vectors;
+    /* Cycles for each point of a patch, on its way in and out. Threads that share a block each bring it in.
+     */
+    int64_t lanes = tj_lanes(machine, TJ_INT32), run = run_of(&job->window, w);
+    double vectors = (double)(c->depth / run * tj_ceil_div(run, lanes * c->group));
+    double in = c->multiplier == TJ_BY_PAIRS ? 3 * vectors + 2 + 24 / points : 2.5 * vectors,
+           out = (points > 1 ? 1.5 : 2.5) * (double)(columns / lanes);
+    in *= fmax((double)l->plan->options.threads / (double)blocks, 1);
+    way->cycles =
+        tj_with_weights(l, products, weight_bytes, blocks) + (double)patches.rows * points * (in + out);
 }
 
-typedef struct recipe {
-    tj_contraction c;
-    const tj_transforms *method;
-    const char *weights; /* dense [columns, 3, 3, depth] */
-} recipe;
-
-enum { CHUNK = 16 };
-
-/* G w G' for CHUNK channels of one column, from `first` on. */
-static void transform_chunk(const recipe *r, int64_t column, int64_t first, float out[][TJ_MAX_POINTS][CHUNK])
+/* Whether the methods that `way` now has are sound, and save anything. */
+static bool is_allowed(const tj_job *job, const tj_product *product, const candidate *way)
 {
-    const int(*g)[3] = r->method->weights;
-    size_t size = tj_type_size(r->c.operand), count = (size_t)tj_min(r->c.depth - first, CHUNK);
-    float taps[3][3][CHUNK] = {0}, half[3][CHUNK];
-    for (int tap = 0; tap < 9; tap++) {
-        tj_scalar values[CHUNK];
-        tj_to_scalars(r->c.operand, r->weights + ((column * 9 + tap) * r->c.depth + first) * size, values,
-                      count);
-        for (size_t k = 0; k < count; k++)
-            taps[tap / 3][tap % 3][k] =
-                r->c.operand == TJ_FP32 ? (float)(values[k].f / r->method->divisor) : (float)values[k].i;
+    bool paired = way->c.multiplier == TJ_BY_PAIRS;
+    if (paired && way->c.depth < LEAST_PAIRED_DEPTH)
+        return false;
+    if (tj_points(&way->w) == 1)
+        return paired && product->operand == TJ_FP32;
+    return product->operand == TJ_FP32
+               ? tj_window_taps(&job->window) * job->window.channels >= LEAST_TRANSFORMED_TERMS
+               : is_exact(&way->c, product);
+}
+
+/* The best of all pairs of methods for one multiplier, if it beats `best`. */
+static void try_methods(const tj_lowering *l, const tj_job *job, const tj_product *product,
+                        tj_multiplier multiplier, candidate *best)
+{
+    const tj_window *window = &job->window;
+    const tj_slide_axis *axes = tj_last_axes(window);
+    int64_t layers = tj_window_taps(window) / axes[0].taps / axes[1].taps;
+    candidate way = {{1, tj_window_count(window), job->columns, .operand = product->operand, multiplier,
+                      product->group, 1},
+                     {.height = axes[0].outputs, axes[1].outputs}};
+    way.c.winograd = &way.w;
+    for (int both = 0; both < TJ_METHODS * TJ_METHODS; both++) {
+        if (!tj_make_transforms(both / TJ_METHODS, &axes[0], &way.c, &way.w.axes[0]) ||
+            !tj_make_transforms(both % TJ_METHODS, &axes[1], &way.c, &way.w.axes[1]))
+            continue;
+        way.c.depth = layers * way.w.axes[0].phases * way.w.axes[1].phases * window->channels;
+        if (!is_allowed(job, product, &way))
+            continue;
+        plan_method(l, job, &way);
+        if (way.cycles < best->cycles)
+            *best = way;
     }
-    for (int i = 0; i < r->method->points; i++) {
-        for (int j = 0; j < 3; j++)
-            for (int k = 0; k < CHUNK; k++)
-                half[j][k] = g[i][0] * taps[0][j][k] + g[i][1] * taps[1][j][k] + g[i][2] * taps[2][j][k];
-        for (int j = 0; j < r->method->points; j++)
-            for (int k = 0; k < CHUNK; k++)
-                out[i][j][k] = g[j][0] * half[0][k] + g[j][1] * half[1][k] + g[j][2] * half[2][k];
-    }
 }
 
-/* Into [panels, points, groups, tile_columns, group]. */
-static void transform_weights(const tj_buffer *buffer, void *data)
+static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candidate *way)
 {
-    const recipe *r = buffer->recipe;
-    int64_t side = r->method->points, width = r->c.tile_columns, depth = r->c.depth;
-    float out[TJ_MAX_POINTS][TJ_MAX_POINTS][CHUNK];
-    for (int64_t left = 0; left < r->c.columns; left += width)
-        for (int64_t first = 0; first < depth; first += CHUNK)
-            for (int64_t lane = 0; lane < tj_min(width, r->c.columns - left); lane++) {
-                transform_chunk(r, left + lane, first, out);
-                for (int64_t point = 0; point < side * side; point++) {
-                    const float *values = out[point / side][point % side];
-                    int64_t at = left * side * side * depth + (point * depth + first) * width;
-                    for (int64_t k = 0; k < tj_min(CHUNK, depth - first); k++)
-                        if (buffer->type == TJ_FP32)
-                            ((float *)data)[at + k * width + lane] = values[k];
-                        else
-                            ((int16_t *)data)[at + (k & ~1) * width + 2 * lane + (k & 1)] =
-                                (int16_t)values[k];
-                }
-            }
-}
-
-static void lay_out(tj_lowering *l, const tj_job *job, const tj_product *product, tj_contraction *c,
-                    tj_winograd *w)
-{
-    const tj_transforms *method = w->transforms;
     tj_window patches = job->window;
+    int first = patches.rank - 2;
     for (int i = 0; i < 2; i++) {
-        tj_slide_axis *axis = &patches.axes[i];
-        *axis = (tj_slide_axis){
-            axis->inputs, tj_ceil_div(axis->outputs, method->outputs), method->points, method->outputs, 1,
-            axis->before};
+        tj_slide_axis *axis = &patches.axes[first + i];
+        const tj_transforms *t = &way->w.axes[i];
+        axis->outputs = tj_ceil_div(axis->outputs, t->outputs);
+        axis->taps = t->points * t->phases;
+        axis->stride *= t->outputs;
     }
-    tj_windows windows = tj_slide(l, job->input, &patches, &product->input);
-    c->input = windows.corners;
-    c->taps = windows.taps;
-
-    tj_view plain = tj_dense(l, tj_converted(l, job->weights, &product->weights));
-    if (c->operand == TJ_FP32)
-        w->plain_weights = plain;
-    int64_t row = c->tile_columns * c->group;
-    int64_t count = tj_round_up(c->columns, c->tile_columns) * method->points * method->points * c->depth;
-    tj_buffer *packed = tj_constant(l->plan, c->operand, count, NULL, l->op->inputs[1]->name);
-    recipe r = {*c, method,
-                (const char *)plain.buffer->data + plain.layout.offset * tj_type_size(c->operand)};
-    packed->make = transform_weights;
-    packed->recipe = tj_arena_copy(&l->plan->arena, &r, sizeof r);
-    c->weights = (tj_view){packed, tj_layout_line(count / row, row)};
-    c->winograd = tj_arena_copy(&l->plan->arena, w, sizeof *w);
+    /* Slack also asks for a dense copy, in which a run's phases are neighbours. A short run is read past its
+     * end. */
+    int64_t run = run_of(&job->window, &way->w), lanes = tj_lanes(&l->plan->machine, form.to);
+    form.slack = run > patches.channels || (run < lanes && (run & (run - 1))) ? lanes : 0;
+    tj_windows windows = tj_slide(l, job->input, &patches, &form);
+    way->c.input = windows.corners;
+    for (int64_t i = 0, inner = tj_window_taps(&patches); i < patches.rank; i++) {
+        int64_t taps = patches.axes[i].taps,
+                apart = taps > 1 ? tj_layout_at(&windows.taps, inner /= taps) : 0;
+        int64_t phases = i < first ? taps : way->w.axes[i - first].phases;
+        tj_layout_push(&way->c.taps, taps / phases, apart * phases);
+        tj_layout_push(&way->w.runs, i == first + 1 && run > patches.channels ? 1 : phases, apart);
+        tj_layout_push(&way->w.window, job->window.axes[i].taps, apart);
+    }
+    tj_layout_push(&way->w.window, patches.channels, 1);
 }
 
 tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles)
 {
     if (!applies(l, job, direct))
         return (tj_view){0};
-    const tj_window *window = &job->window;
+    const tj_machine *machine = &l->plan->machine;
+    bool real = direct->operand == TJ_FP32;
     tj_product product = *direct;
-    if (direct->operand != TJ_FP32)
-        product = (tj_product){
-            TJ_INT16,     2,           {TJ_INT8, TJ_INT16, l->op->inputs[3]}, {TJ_INT8, TJ_INT16}, TJ_INT32,
-            direct->sums, direct->sums};
-    int64_t height = window->axes[0].outputs, width = window->axes[1].outputs;
-    tj_contraction best = {0};
-    tj_winograd chosen = {0};
-    double least = l->plan->options.full_effort ? INFINITY : 0.9 * direct_cycles;
-    for (size_t i = 0; i < TJ_COUNT(methods); i++) {
-        tj_contraction c = {1,
-                            window->images * height * width,
-                            job->columns,
-                            window->channels,
-                            product.operand,
-                            TJ_BY_LANES,
-                            product.group,
-                            1};
-        tj_winograd w = {&methods[i], height, width};
-        double cycles = plan_method(&l->plan->machine, window, &c, &w);
-        if (cycles < least && is_exact(&methods[i], &product)) {
-            least = cycles;
-            best = c;
-            chosen = w;
-        }
-    }
-    if (!chosen.transforms)
+    if (!real)
+        product = (tj_product){TJ_INT16,           2,        {TJ_INT8, TJ_INT16, l->op->inputs[3]},
+                               {TJ_INT8, TJ_INT8}, TJ_INT32, direct->sums,
+                               direct->sums};
+    candidate best = {.cycles = l->plan->options.full_effort ? INFINITY : direct_cycles};
+    try_methods(l, job, &product, TJ_BY_LANES, &best);
+    candidate paired = best;
+    if (machine->spare_adders)
+        try_methods(l, job, &product, TJ_BY_PAIRS, &paired);
+    if (!paired.c.winograd)
         return (tj_view){0};
-    lay_out(l, job, &product, &best, &chosen);
-    return tj_begin_contraction(l, job, &best, &product);
+    paired.c.winograd = &paired.w;
+
+    tj_view weights = tj_dense(l, tj_converted(l, job->weights, &product.weights));
+    const float *sizes = tj_is_scaled(&paired.c) ? tj_pairable_sizes(l, job, &paired.c, weights) : NULL;
+    best = sizes || !real ? paired : best;
+    if (!best.c.winograd)
+        return (tj_view){0};
+    lay_out_input(l, job, product.input, &best);
+    best.w.plain_weights = real && tj_points(&best.w) > 1 ? weights : (tj_view){0};
+    best.c.winograd = tj_arena_copy(&l->plan->arena, &best.w, sizeof best.w);
+    best.c.weights = tj_transform_weights(l, job, &best.c, weights, sizes);
+    return tj_begin_contraction(l, job, &best.c, &product);
 }

@@ -59,10 +59,10 @@ static double constant_bytes(const tj_graph *graph)
 }
 
 /* A program's constants are a second copy of the plan's, and the graph and LLVM need room too. */
-static size_t memory_limit(const tj_graph *graph)
+static size_t memory_limit(const tj_graph *graph, const tj_plan *plan)
 {
     double earned = base_memory + memory_per_operator * (double)graph->op_count +
-                    memory_per_constant_byte * constant_bytes(graph);
+                    memory_per_constant_byte * plan->constant_bytes;
     return (size_t)fmin(earned, (double)tj_machine_memory() / 3);
 }
 
@@ -84,7 +84,8 @@ tj_status tj_plan_graph(const tj_graph *graph, tj_plan *plan, tj_diag *diag)
     TJ_TRY(check_sizes(graph->main, diag));
     for (size_t i = 0; i < graph->variable_count; i++)
         TJ_TRY(check_size(graph->variables[i], diag));
-    size_t limit = memory_limit(graph);
+    plan->constant_bytes = constant_bytes(graph);
+    size_t limit = memory_limit(graph, plan);
     plan->folding_left = (double)limit / 2;
     if (!tj_arena_within(&plan->arena, limit, make_plan, &(planning){graph, plan}))
         return tj_cannot_run(

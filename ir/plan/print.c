@@ -28,9 +28,13 @@ const char *tj_kernel_method(tj_arena *arena, const tj_kernel *kernel)
         return tj_format(arena, "reduction of %lld by %lld", count, (long long)kernel->reduce_size);
     if (!c)
         return tj_format(arena, "%s of %lld", kernel->slide_size ? "window" : "map", count);
-    const char *method =
-        c->winograd ? tj_format(arena, "Winograd F(%d,3)", c->winograd->transforms->outputs) : "contraction";
-    int64_t depth = c->depth * (c->winograd ? 9 : tj_layout_count(&c->taps));
+    const tj_transforms *axes = c->winograd ? c->winograd->axes : NULL;
+    const char *method = axes && tj_points(c->winograd) > 1
+                             ? tj_format(arena, "Winograd F(%dx%d,%dx%d)", axes[0].outputs, axes[1].outputs,
+                                         axes[0].taps, axes[1].taps)
+                             : "contraction";
+    method = c->multiplier == TJ_BY_PAIRS ? tj_format(arena, "%s paired", method) : method;
+    int64_t depth = axes ? tj_layout_count(&c->winograd->window) : c->depth * tj_layout_count(&c->taps);
     return tj_format(arena, "%s %s %lldx%lldx%lldx%lld, tile %lldx%lld", method, tj_type_name(c->operand),
                      (long long)c->batches, (long long)c->rows, (long long)c->columns, (long long)depth,
                      (long long)c->tile_rows, (long long)c->tile_columns);

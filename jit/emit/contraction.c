@@ -54,22 +54,6 @@ static void point_at_rows(tj_emitter *e, tj_tile *tile, tj_spot spot)
                               : v_at(e, c->operand, input, v_offset(e, layout, v_plus_k(e, first, row)));
 }
 
-/* Pairing turns an infinite input into NaN, so such rows are summed again. They are dense and scaled: all of
- * a row's sums are finite, or none is. */
-static void redo_wild_rows(tj_emitter *e, const tj_tile *tile, LLVMValueRef sums)
-{
-    const tj_contraction *c = e->kernel->contraction;
-    TJ_FOR(e, row, c->tile_rows) {
-        tj_tile again = {.row_count = 1, TJ_BY_LANES, tile->taps, tile->weights, tile->weight_step};
-        LLVMValueRef own = v_at(e, TJ_FP32, sums, v_times(e, row.index, c->tile_columns));
-        TJ_IF_RARELY(e, not_finite, v_any_not_finite(e, v_load(e, TJ_FP32, 1, own))) {
-            again.rows[0] =
-                v_at(e, TJ_FP32, tile->rows[0], v_times(e, row.index, tj_layout_count(tile->taps)));
-            tj_set_down(e, tj_emit_tile(e, &again), own);
-        }
-    }
-}
-
 static int64_t panels_in_band(const tj_machine *machine, int64_t panels, int64_t panel_bytes)
 {
     int64_t band = tj_clamp(machine->l2_bytes / 8 / panel_bytes, 1, panels);
@@ -90,10 +74,7 @@ void tj_emit_contraction(tj_emitter *e)
             band = panels_in_band(e->machine, panels, panel_bytes);
     tj_layout steps = tj_layout_part(&c->weights.layout, 1, groups);
     tj_layout starts = tj_layout_part(&c->weights.layout, groups, c->batches * panels);
-    tj_tile tile = {.row_count = (int)c->tile_rows,
-                    c->multiplier,
-                    .taps = &c->taps,
-                    .weight_step = tj_layout_inner(&steps).stride};
+    tj_tile tile = {.taps = &c->taps, .weight_step = tj_layout_inner(&steps).stride};
     LLVMValueRef scratch = v_scratch(e, c->tile_rows * c->tile_columns * size, "tile");
     LLVMValueRef weights = v_address(e, c->weights.buffer, c->weights.layout.offset);
     int64_t parts = tj_ceil_div(c->rows, c->part_rows), bands = c->batches * panels / band;
@@ -107,9 +88,8 @@ void tj_emit_contraction(tj_emitter *e)
         /* Constants lie in the order of use, so the last band fetches the next kernel's first. */
         if (e->hot && c->weights.buffer->space == TJ_SPACE_CONSTANT && tiles > 1 &&
             panel_bytes / groups / tiles >= 4) {
-            tile.fetch_step = tj_min(tj_ceil_div(panel_bytes / groups, tiles), 64);
-            LLVMValueRef share =
-                v_times(e, v_remainder(e, task.index, band * tiles), groups * tile.fetch_step);
+            tile.fetch_bytes = tj_min(tj_ceil_div(panel_bytes, tiles), 64 * groups);
+            LLVMValueRef share = v_times(e, v_remainder(e, task.index, band * tiles), tile.fetch_bytes);
             LLVMValueRef ahead = v_plus(e, share, v_times(e, v_plus_k(e, first_panel, band), panel_bytes));
             tile.fetch = v_at(e, TJ_INT8, weights, ahead);
         }
@@ -125,8 +105,7 @@ void tj_emit_contraction(tj_emitter *e)
             tj_set_down(e, r.sums, scratch);
             r.sums = (tj_sums){scratch};
         }
-        if (c->multiplier == TJ_BY_PAIRS)
-            redo_wild_rows(e, &tile, scratch);
+
         tj_emit_panel(e, r.spot.panel, finish_rows, &r);
     }
 }

@@ -28,7 +28,7 @@ static void carry_sums(tj_emitter *e, const registers *r)
             tj_var_set(e, r->carried[row][v], r->sums[row][v]);
 }
 
-static void fetch_ahead(tj_emitter *e, LLVMValueRef address)
+static void prefetch(tj_emitter *e, LLVMValueRef address)
 {
     enum { READ = 0, INTO_L2 = 2, DATA = 1 };
     LLVMTypeRef type = LLVMTypeOf(address);
@@ -36,6 +36,14 @@ static void fetch_ahead(tj_emitter *e, LLVMValueRef address)
                                 v_const(e, TJ_INT32, (tj_scalar){INTO_L2}),
                                 v_const(e, TJ_INT32, (tj_scalar){DATA})};
     v_call(e, "llvm.prefetch", &type, 1, arguments, TJ_COUNT(arguments));
+}
+
+/* Turn `turn` of `turns` takes its share. */
+static void fetch_ahead(tj_emitter *e, const tj_tile *tile, LLVMValueRef turn, int64_t turns)
+{
+    int64_t share = tj_ceil_div(tile->fetch_bytes, turns);
+    for (int64_t ahead = 0; ahead < share; ahead += CACHE_LINE)
+        prefetch(e, v_at(e, TJ_INT8, tile->fetch, v_plus_k(e, v_times(e, turn, share), ahead)));
 }
 
 static LLVMValueRef lengthen(tj_emitter *e, LLVMValueRef weights, tj_type from, tj_type to)
@@ -74,32 +82,37 @@ static void multiply_lanes(tj_emitter *e, const tj_tile *tile, registers *r, LLV
 {
     LLVMValueRef columns[TJ_MAX_TILE_VECTORS];
     load_weights(e, r, weights, columns);
-    for (int row = 0; row < tile->row_count; row++) {
+    for (int row = 0; row < r->rows; row++) {
         LLVMValueRef input = load_input(e, r, tile->rows[row], input_offset);
         for (int v = 0; v < r->vectors; v++)
             r->sums[row][v] = v_dot(e, e->kernel->contraction->operand, r->sums[row][v], input, columns[v]);
     }
 }
 
-/* Three taps: the first two as (x1 + w2)(x2 + w1), the last as usual. */
+/* A group from each third of the depth: the first two as (x1 + w2)(x2 + w1), the last as usual. */
 static void multiply_pairs(tj_emitter *e, const tj_tile *tile, registers *r, LLVMValueRef input_offset,
                            LLVMValueRef weights)
 {
-    LLVMValueRef columns[2][TJ_MAX_TILE_VECTORS], inputs[2];
-    int64_t apart = tj_layout_inner(tile->taps).stride;
+    const tj_contraction *c = e->kernel->contraction;
+    LLVMValueRef columns[2][TJ_MAX_TILE_VECTORS], inputs[2], factors[2];
+    int64_t apart = tj_third(c) * c->group;
     for (int i = 0; i < 2; i++)
-        load_weights(e, r, v_at_k(e, TJ_FP32, weights, i * tile->weight_step), columns[i]);
-    for (int row = 0; row < tile->row_count; row++) {
+        load_weights(e, r, v_at_k(e, c->operand, weights, i * tile->weight_step), columns[i]);
+    for (int row = 0; row < r->rows; row++) {
         for (int i = 0; i < 2; i++)
-            inputs[i] = load_input(e, r, v_at_k(e, TJ_FP32, tile->rows[row], i * apart), input_offset);
+            inputs[i] = load_input(e, r, v_at_k(e, c->operand, tile->rows[row], i * apart), input_offset);
         for (int v = 0; v < r->vectors; v++) {
-            LLVMValueRef left = v_binary(e, TJ_PRIM_ADD, inputs[0], columns[1][v]);
-            LLVMValueRef right = v_binary(e, TJ_PRIM_ADD, inputs[1], columns[0][v]);
-            r->sums[row][v] = v_mul_add(e, left, right, r->sums[row][v]);
+            for (int i = 0; i < 2; i++) {
+                LLVMValueRef input = v_recast(e, inputs[i], c->operand);
+                LLVMValueRef sum =
+                    v_binary(e, TJ_PRIM_ADD, input, v_recast(e, columns[1 - i][v], c->operand));
+                factors[i] = v_recast(e, sum, tj_tile_type(c));
+            }
+            r->sums[row][v] = v_dot(e, c->operand, r->sums[row][v], factors[0], factors[1]);
         }
     }
-    input_offset = v_plus_k(e, input_offset, 2 * apart);
-    multiply_lanes(e, tile, r, input_offset, v_at_k(e, TJ_FP32, weights, 2 * tile->weight_step));
+    input_offset = v_plus_k(e, input_offset, c->depth - apart);
+    multiply_lanes(e, tile, r, input_offset, v_at_k(e, c->operand, weights, 2 * tile->weight_step));
 }
 
 /* With a matrix instruction. sums[row + h][v] holds 2x2 sums: of this row and the next, and of half
@@ -151,52 +164,49 @@ static int64_t groups_in_turn(const tj_emitter *e, const registers *r, int64_t g
 static void multiply_all(tj_emitter *e, const tj_tile *tile, registers *r)
 {
     const tj_contraction *c = e->kernel->contraction;
-    int64_t groups = c->depth / c->group, taps_at_once = tile->multiplier == TJ_BY_PAIRS ? 3 : 1;
-    tj_layout taps = tj_layout_part(tile->taps, taps_at_once, tj_layout_count(tile->taps) / taps_at_once);
-    int64_t unroll = groups_in_turn(e, r, groups);
-    TJ_FOR(e, tap, tj_layout_count(&taps)) {
-        LLVMValueRef tap_offset = v_offset(e, &taps, tap.index),
-                     before = v_times(e, tap.index, groups * taps_at_once);
+    bool paired = c->multiplier == TJ_BY_PAIRS;
+    int64_t groups = paired ? tj_third(c) : c->depth / c->group, at_once = paired ? 3 : 1;
+    int64_t unroll = paired ? 1 : groups_in_turn(e, r, groups);
+    TJ_FOR(e, tap, tj_layout_count(tile->taps)) {
+        LLVMValueRef tap_offset = v_offset(e, tile->taps, tap.index), before = v_times(e, tap.index, groups);
         TJ_FOR(e, depth, groups / unroll) {
             take_sums(e, r);
+            LLVMValueRef turn = v_plus(e, v_times(e, tap.index, groups / unroll), depth.index);
+            fetch_ahead(e, tile, turn, tj_layout_count(tile->taps) * groups / unroll);
             for (int64_t i = 0; i < unroll; i++) {
                 LLVMValueRef group = v_plus_k(e, v_times(e, depth.index, unroll), i),
-                             done = v_plus(e, before, group);
-                for (int64_t ahead = 0; tile->fetch && ahead < taps_at_once * tile->fetch_step;
-                     ahead += CACHE_LINE)
-                    fetch_ahead(e, v_at(e, TJ_INT8, tile->fetch,
-                                        v_plus_k(e, v_times(e, done, tile->fetch_step), ahead)));
+                             done = v_times(e, v_plus(e, before, group), at_once);
                 LLVMValueRef weights =
                     v_at(e, c->weights.buffer->type, tile->weights, v_times(e, done, tile->weight_step));
-                multipliers[tile->multiplier](e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)),
-                                              weights);
+                multipliers[c->multiplier](e, tile, r, v_plus(e, tap_offset, v_times(e, group, c->group)),
+                                           weights);
             }
             carry_sums(e, r);
         }
     }
 }
 
-/* Adds up the lanes that share a column. */
-static LLVMValueRef join_ways(tj_emitter *e, LLVMValueRef sums, int64_t ways)
+LLVMValueRef v_join_ways(tj_emitter *e, tj_prim prim, LLVMValueRef values, int64_t ways)
 {
     for (; ways > 1; ways /= 2) {
-        LLVMValueRef even = v_slice(e, sums, 0, 2, v_lanes(sums) / 2);
-        sums = v_binary(e, TJ_PRIM_ADD, even, v_slice(e, sums, 1, 2, v_lanes(even)));
+        LLVMValueRef even = v_slice(e, values, 0, 2, v_lanes(values) / 2);
+        values = v_binary(e, prim, even, v_slice(e, values, 1, 2, v_lanes(even)));
     }
-    return sums;
+    return values;
 }
 
-static tj_sums in_order(tj_emitter *e, const tj_tile *tile, const registers *r)
+static tj_sums in_order(tj_emitter *e, const registers *r)
 {
-    int count = tile->row_count * r->vectors, ways = (int)e->kernel->contraction->ways;
+    const tj_contraction *c = e->kernel->contraction;
+    int count = (int)c->tile_rows * r->vectors, ways = (int)c->ways;
     tj_sums sums = {.registers = TJ_NEW(&e->arena, LLVMValueRef, count)};
     for (int i = 0; i < count; i++) {
         int row = i / r->vectors, v = i % r->vectors;
-        sums.registers[i] = tile->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : r->sums[row][v];
+        sums.registers[i] = c->multiplier == TJ_BY_MATRIX ? row_of_pair(e, r, row, v) : r->sums[row][v];
     }
     for (int i = 0; i < count; i += ways)
         sums.registers[sums.count++] =
-            join_ways(e, v_concat(e, sums.registers + i, (int)tj_min(ways, count - i)), ways);
+            v_join_ways(e, TJ_PRIM_ADD, v_concat(e, sums.registers + i, (int)tj_min(ways, count - i)), ways);
     return sums;
 }
 
@@ -207,16 +217,32 @@ void tj_set_down(tj_emitter *e, tj_sums sums, LLVMValueRef memory)
         v_store(e, sums.registers[i], v_at_k(e, type, memory, i * tj_lanes(e->machine, type)));
 }
 
+static void start_sums(tj_emitter *e, const tj_tile *tile, registers *r)
+{
+    tj_type type = tj_tile_type(e->kernel->contraction);
+    LLVMValueRef columns[TJ_MAX_TILE_VECTORS], sum = LLVMConstNull(v_type(e, type, r->lanes));
+    if (tile->column_terms)
+        load_weights(e, r, tile->column_terms, columns);
+    for (int row = 0; row < r->rows; row++) {
+        for (int v = 0; v < r->vectors; v++) {
+            if (tile->column_terms) {
+                LLVMValueRef own =
+                    v_load(e, type, 1, v_at_k(e, type, tile->row_terms, row * tile->term_step));
+                sum = v_binary(e, TJ_PRIM_SUB, columns[v], v_spread(e, own, r->lanes));
+            }
+            r->carried[row][v] = tj_var_new(e, sum, "sum");
+        }
+    }
+}
+
 tj_sums tj_emit_tile(tj_emitter *e, const tj_tile *tile)
 {
     const tj_contraction *c = e->kernel->contraction;
     tj_type type = tj_tile_type(c);
     registers r = {tj_lanes(e->machine, type), (int)(c->tile_columns * c->ways) / tj_lanes(e->machine, type)};
-    r.rows = (int)tj_round_up(tile->row_count, tile->multiplier == TJ_BY_MATRIX ? 2 : 1);
-    for (int row = 0; row < r.rows; row++)
-        for (int v = 0; v < r.vectors; v++)
-            r.carried[row][v] = tj_var_new(e, LLVMConstNull(v_type(e, type, r.lanes)), "sum");
+    r.rows = (int)tj_round_up(c->tile_rows, c->multiplier == TJ_BY_MATRIX ? 2 : 1);
+    start_sums(e, tile, &r);
     multiply_all(e, tile, &r);
     take_sums(e, &r);
-    return in_order(e, tile, &r);
+    return in_order(e, &r);
 }

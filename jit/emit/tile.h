@@ -6,15 +6,18 @@
 
 typedef struct tj_tile {
     LLVMValueRef rows[TJ_MAX_TILE_ROWS]; /* where each row of the input starts */
-    int row_count;
-    tj_multiplier multiplier;
+
     const tj_layout *taps;
+
     LLVMValueRef weights;
     int64_t weight_step; /* from one group to the next */
 
-    /* Weights that later tiles will need, fetched `fetch_step` bytes for each group; or NULL. */
+    /* For paired products, unless NULL: the sums start from each column's term less each row's. */
+    LLVMValueRef column_terms, row_terms;
+    int64_t term_step; /* from one row's to the next */
+    /* Weights that later tiles will need, which this one fetches a little at a time. */
     LLVMValueRef fetch;
-    int64_t fetch_step;
+    int64_t fetch_bytes;
 } tj_tile;
 
 /* Sums as [rows, tile_columns]: in memory, or else as whole registers. */
@@ -26,6 +29,8 @@ typedef struct tj_sums {
 /* The type of the sums that a tile makes. */
 tj_type tj_tile_type(const tj_contraction *c);
 tj_sums tj_emit_tile(tj_emitter *e, const tj_tile *tile);
+/* Folds each `ways` neighbouring lanes into one. */
+LLVMValueRef v_join_ways(tj_emitter *e, tj_prim prim, LLVMValueRef values, int64_t ways);
 /* Stores sums that are in registers. */
 void tj_set_down(tj_emitter *e, tj_sums sums, LLVMValueRef memory);
 
