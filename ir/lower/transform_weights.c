@@ -67,7 +67,7 @@ const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contr
         }
         double mean = total / (double)c->depth;
         if (total != 0 &&
-            !(total > 0x1p-60 && total < 0x1p60 && pairs <= most_pair_growth * (double)third * mean * mean))
+            !(total > 0x1p-100 && total < 0x1p100 && pairs <= most_pair_growth * (double)third * mean * mean))
             return NULL;
         sizes[i] = (float)(total / (double)terms);
     }

@@ -24,8 +24,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--tosa-version", default="1.0.2", help="of the cases to generate (default: %(default)s)")
     add("--small", action="store_true", help="generate small cases of every kind, not the official suite")
+    add("--layers", action="store_true", help="generate float convolutions of a network's size instead")
     add("--sample", type=int, metavar="N", help="run N cases of each operator, type and sort of data")
-    add("--seed", type=int, default=1, help="for --small and --sample")
+    add("--seed", type=int, default=1, help="for --small, --layers and --sample")
     add("-k", "--match", default="", metavar="REGEX", help="run only the cases whose names match")
     add("--failed", action="store_true", help="run only what failed last time")
     add("--prepare", action="store_true", help="only compute and keep the reference model's results")
@@ -43,12 +44,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def find_suite(args: argparse.Namespace, work: Path) -> Path:
-    name = f"{args.tosa_version}-small-{args.seed}" if args.small else args.tosa_version
+    kind = "small" if args.small else "layers" if args.layers else None
+    name = f"{args.tosa_version}-{kind}-{args.seed}" if kind else args.tosa_version
     suite = Path(args.suite or work / name).absolute()
     if not suite.exists():
         print(f"Generating {suite}", flush=True)
-        if args.small:
-            generate.small(suite, args.tosa_version, args.jobs, args.seed)
+        if kind:
+            (generate.small if args.small else generate.layers)(suite, args.tosa_version, args.jobs, args.seed)
         else:
             # A folder of the default name must hold every operator.
             generate.official(suite, args.tosa_version, args.jobs, args.operators if args.suite else [])

@@ -25,6 +25,14 @@ from tosa_kit import files
 
 # The generator drops float dot products of fewer than 1000 outputs.
 SMALL = ["--tensor-dim-range", "3,24", "--max-resize-output-dim", "128"]
+# Inputs for each kernel, from the fewest terms that a method is allowed.
+LAYERS = {
+    "1,1": ["1,13,13,32", "1,9,9,100"],
+    "3,3": ["1,15,15,16", "1,15,15,32", "1,11,11,64"],
+    "4,2": ["1,14,14,32"],
+    "5,5": ["1,15,15,8", "1,13,13,32"],
+    "7,7": ["1,25,25,3"],
+}
 MIXED_PAIRS = 6
 NOT_GENERATED = "not-generated.txt"
 
@@ -119,6 +127,21 @@ def small(folder: Path, version: str, jobs: int, seed: int) -> None:
             pool.submit(_build_tests, common + arguments, f"{seed} {name}")
             for name, entry in config.items()
             for arguments in _runs(_arguments(name, entry))
+        ]
+        for run in runs:
+            run.result()
+
+
+def layers(folder: Path, version: str, jobs: int, seed: int) -> None:
+    """Float convolutions of a network's size, which alone reach Winograd's method."""
+    # The generator remembers the shapes and kernels of its earlier runs.
+    with _all_or_nothing(folder) as work, ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
+        common = ["--tosa-version", version, "--seed", str(seed), "-o", str(work / "cases"), "--filter", "^conv2d$"]
+        common += ["--max-conv-dilation", "1", "--max-conv-padding", "0", "--tensor-dim-range", "64,100"]
+        common += ["--target-dtype", "fp32"]
+        runs = [
+            pool.submit(_build_tests, [*common, "--target-shape", *shapes, "--conv-kernel", kernel], "")
+            for kernel, shapes in LAYERS.items()
         ]
         for run in runs:
             run.result()
