@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from random_graphs.compare import difference, runnable_cpus
-from tosa_kit import Graph
+from tosa_kit import Graph, jit
 
 CPUS = [None, *(cpu for cpu in runnable_cpus() if cpu in ("x86-64", "x86-64-v3"))]
 
@@ -127,3 +127,27 @@ def test_scaled_products_of_very_large_and_small_inputs(tosa_jit, exponent, kern
     w = rng.uniform(-1, 1, (64, kernel, kernel, 50))
     w[5] = 0
     assert_agrees(g.output(g.op("CONV2D", g.input("fp32", x), g.const("fp32", w), g.const("fp32", [0]))))
+
+
+def test_errors_of_a_large_image_do_not_add_up_past_the_limit_on_bias(tosa_jit):
+    rng, g = np.random.default_rng(1), Graph()
+    x, w = (rng.uniform(-1, 1, shape).astype("f4") for shape in ((1, 601, 601, 16), (64, 3, 3, 16)))
+    y = g.op("CONV2D", g.input("fp32", x), g.const("fp32", w), g.const("fp32", [0]), stride=[2, 2])
+    got = jit.run(g.output(y), full_effort=True).outputs[0].sum((0, 1, 2), dtype="f8")
+    windows = np.lib.stride_tricks.sliding_window_view(x[0], (3, 3), (0, 1))[::2, ::2]
+    want = np.einsum("cij,nijc->n", windows.sum((0, 1), dtype="f8"), w.astype("f8"))
+    errors = (got - want) / (np.abs(w).sum((1, 2, 3)) * 2.0**-24)
+    # The columns' errors are independent, so this is the deviation of their sum. Arm's limit is to be three.
+    assert 3 * np.linalg.norm(errors) < np.sqrt(16 * w[0].size * np.prod(y.shape))
+
+
+@pytest.mark.parametrize("weights", [Graph.const, Graph.input])
+@pytest.mark.parametrize(("image", "kernel"), [((12, 12, 32), 3), ((4, 4, 300), 3), ((3, 5, 2501), 1)], ids=str)
+@pytest.mark.parametrize("extreme", [False, True])
+def test_int16_inputs_as_bytes_or_as_halves(tosa_jit, weights, image, kernel, extreme):
+    rng, g = np.random.default_rng(image), Graph()
+    x, w = rng.integers(-32768, 32768, (2, *image)), rng.integers(-128, 128, (40, kernel, kernel, image[2]))
+    if extreme:
+        x[0], x[1, ::2], w[0], w[1] = -32768, 32767, -128, 127
+    y = g.op("CONV2D", g.input("int16", x), weights(g, "int8", w), g.const("int48", [7]), pad=[kernel // 2] * 4)
+    assert_agrees(g.output(y))

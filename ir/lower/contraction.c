@@ -69,7 +69,7 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
 {
     tj_expr x = tj_begin(l, c->batches * c->rows * c->columns);
     x.kernel->contraction = tj_arena_copy(&l->plan->arena, c, sizeof *c);
-    x.kernel->macs = x.kernel->count * tj_window_taps(&job->window) * job->window.channels;
+    x.kernel->macs = x.kernel->count * tj_window_terms(&job->window);
     x.kernel->mac_type = product->input.from;
     tj_node *sum = tj_node_make(&x, (tj_node){TJ_PRIM_SUM, product->sum_type, .range = product->raw});
     tj_layout columns = tj_layout_line(c->batches, c->columns),
@@ -115,12 +115,11 @@ static bool is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contra
 {
     double sums = (double)(c->batches * c->rows * c->columns);
     return !l->cycle &&
-           tj_is_fleeting(l->plan, sums * (double)(tj_window_taps(&job->window) * job->window.channels) /
-                                       (double)c->group);
+           tj_is_fleeting(l->plan, sums * (double)(tj_window_terms(&job->window)) / (double)c->group);
 }
 
 /* A column's lanes must be added together at the end, so sharing it out has to save more than that costs. */
-static double choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c, bool ways_allowed)
+static double choose_tiling(const tj_lowering *l, const tj_job *job, tj_contraction *c)
 {
     tj_machine own = l->plan->machine, *machine = &own;
     if (is_fleeting(l, job, c))
@@ -129,6 +128,9 @@ static double choose_tiling(const tj_lowering *l, const tj_job *job, tj_contract
     part.depth *= tj_layout_count(&c->taps);
     part.rows = c->part_rows = rows_in_part(l, job, &part);
     bool even = tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1;
+    /* Run-time weights are easier to pack, or to use where they are, without ways. */
+    bool lies_along_depth = job->weights.buffer->data || tj_layout_inner(&job->weights.layout).stride == 1;
+    bool ways_allowed = c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth;
     double least = INFINITY;
     do {
         double folding = (double)(part.rows * part.columns * (part.ways - 1)) / tj_lanes(machine, TJ_INT32);
@@ -150,10 +152,18 @@ static double choose_tiling(const tj_lowering *l, const tj_job *job, tj_contract
 /* Estimates the direct method before anything is laid out for it. */
 static double direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction c)
 {
-    c.depth = tj_round_up(tj_window_taps(&job->window) * job->window.channels, c.group);
+    c.depth = tj_round_up(tj_window_terms(&job->window), c.group);
     c.input.layout = tj_layout_line(c.rows, 1);
-    double cycles = choose_tiling(l, job, &c, job->window.channels % 2 == 0);
+    double cycles = choose_tiling(l, job, &c);
     return tj_with_weights(l, cycles, c.depth * c.columns * (int64_t)tj_type_size(c.operand), 1);
+}
+
+/* The sums by some method that beats the direct one; else no buffer. */
+static tj_view cleverer_sums(tj_lowering *l, const tj_job *job, const tj_product *product, tj_contraction c)
+{
+    double direct = direct_cycles(l, job, c);
+    tj_view sums = tj_winograd_sums(l, job, product, direct);
+    return sums.buffer ? sums : tj_word_sums(l, job, product, direct);
 }
 
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
@@ -162,9 +172,9 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     if (thin.buffer)
         return thin;
     const tj_window *window = &job->window;
-    int64_t depth = tj_window_taps(window) * window->channels;
-    tj_product product =
-        tj_choose_product(l, job->weights, depth, job->columns >= 32 ? TJ_BYTES_ALWAYS : TJ_BYTES_IF_SIMPLE);
+    int64_t depth = tj_window_terms(window);
+    tj_product product = tj_choose_product(l, job->input, job->weights, depth,
+                                           job->columns >= 32 ? TJ_BYTES_ALWAYS : TJ_BYTES_IF_SIMPLE);
     tj_contraction c = {job->batches,
                         tj_window_count(window) / (job->images_are_batches ? window->images : 1),
                         job->columns,
@@ -173,8 +183,7 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
                         product.group,
                         1};
 
-    bool plain = is_fleeting(l, job, &c);
-    tj_view sums = plain ? (tj_view){0} : tj_winograd_sums(l, job, &product, direct_cycles(l, job, c));
+    tj_view sums = is_fleeting(l, job, &c) ? (tj_view){0} : cleverer_sums(l, job, &product, c);
     if (sums.buffer)
         return sums;
 
@@ -197,9 +206,7 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
     c.depth = tj_round_up(run, c.group);
 
-    /* Run-time weights are easier to pack, or to use where they are, without ways. */
-    bool lies_along_depth = job->weights.buffer->data || tj_layout_inner(&job->weights.layout).stride == 1;
-    choose_tiling(l, job, &c, c.multiplier == TJ_BY_LANES && c.operand != TJ_FP64 && lies_along_depth);
+    choose_tiling(l, job, &c);
     tj_pack_weights(l, &c, job->weights, &product.weights, run);
     return tj_begin_contraction(l, job, &c, &product);
 }

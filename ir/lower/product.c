@@ -87,12 +87,13 @@ static void use_bytes(const tj_machine *machine, tj_product *p)
     p->weights = (tj_form){TJ_INT8, TJ_INT8};
 }
 
-static void choose_integers(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, tj_bytes bytes)
+static void choose_integers(tj_lowering *l, tj_product *p, tj_view input, tj_view weights, int64_t depth,
+                            tj_bytes bytes)
 {
     const tj_machine *machine = &l->plan->machine;
     tj_range input_zp = zero_point_range(p->input.zero_point),
              weight_zp = zero_point_range(p->weights.zero_point);
-    tj_range inputs = centred(tj_view_of(l, l->op->inputs[0]).buffer->range, input_zp);
+    tj_range inputs = centred(input.buffer->range, input_zp);
     p->sums = tj_range_sum(tj_range_product(inputs, centred(weights.buffer->range, weight_zp)), depth);
     bool known = weights.buffer->data && weights.buffer->type == TJ_INT8 && weight_zp.low == weight_zp.high;
     bool simple = known && !weight_zp.low;
@@ -122,14 +123,14 @@ static void choose_integers(tj_lowering *l, tj_product *p, tj_view weights, int6
         p->raw = tj_type_range(p->sum_type);
 }
 
-tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, tj_bytes bytes)
+tj_product tj_choose_product(tj_lowering *l, tj_view input, tj_view weights, int64_t depth, tj_bytes bytes)
 {
     const tj_op *op = l->op;
     tj_product p = {TJ_FP32, 1, .sum_type = TJ_FP32, tj_type_range(TJ_FP32), tj_type_range(TJ_FP32)};
     p.input = (tj_form){op->inputs[0]->type, TJ_FP32, zero_point_of(op, 0)};
     p.weights = (tj_form){op->inputs[1]->type, TJ_FP32, zero_point_of(op, 1)};
     if (!tj_type_is_float(p.input.from))
-        choose_integers(l, &p, weights, depth, bytes);
+        choose_integers(l, &p, input, weights, depth, bytes);
     return p;
 }
 

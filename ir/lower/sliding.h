@@ -26,6 +26,10 @@ typedef struct tj_windows {
 /* The window of an operator that has NHWC-like tensors, given its size along each axis. */
 tj_window tj_window_of(const tj_op *op, const int64_t *taps);
 int64_t tj_window_taps(const tj_window *window);
+static inline int64_t tj_window_terms(const tj_window *window)
+{
+    return tj_window_taps(window) * window->channels;
+}
 /* The windows in all of its images. */
 int64_t tj_window_count(const tj_window *window);
 tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *given, const tj_form *form);
@@ -47,7 +51,7 @@ typedef struct tj_product {
 typedef enum tj_bytes { TJ_BYTES_NEVER, TJ_BYTES_IF_SIMPLE, TJ_BYTES_ALWAYS } tj_bytes;
 
 /* For l->op, whose `weights` are given as columns of `depth` elements. */
-tj_product tj_choose_product(tj_lowering *l, tj_view weights, int64_t depth, tj_bytes bytes);
+tj_product tj_choose_product(tj_lowering *l, tj_view input, tj_view weights, int64_t depth, tj_bytes bytes);
 /* Adds the kernels for the corrections that are not constants. `windows` are rows of `depth` prepared inputs.
  */
 void tj_correct_bytes(tj_lowering *l, tj_product *p, tj_view windows, tj_view weights, int64_t depth);
@@ -85,5 +89,8 @@ tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights);
 tj_view tj_thin_sums(tj_lowering *l, const tj_job *job);
 /* The same sums by Winograd's method, if that is sound and should beat `direct_cycles`; else no buffer. */
 tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles);
+
+/* The same for int16 inputs, if two smaller products are faster (words.c). */
+tj_view tj_word_sums(tj_lowering *l, const tj_job *job, const tj_product *whole, double direct_cycles);
 
 #endif

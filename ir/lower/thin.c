@@ -74,7 +74,7 @@ tj_view tj_thin_sums(tj_lowering *l, const tj_job *job)
 {
     const tj_window *window = &job->window;
     const tj_slide_axis *last = &window->axes[window->rank - 1];
-    int64_t depth = tj_window_taps(window) * window->channels;
+    int64_t depth = tj_window_terms(window);
     bool shallow = job->batches * job->columns <= FEW_COLUMNS && depth <= SHALLOW &&
                    !job->images_are_batches && last->stride * window->channels <= CLOSE &&
                    last->outputs >= tj_lanes(&l->plan->machine, TJ_INT32);
@@ -84,7 +84,7 @@ tj_view tj_thin_sums(tj_lowering *l, const tj_job *job)
     if ((!shallow && !deep) ||
         (tj_layout_count(&job->input.layout) < WORTH_A_MAP && !l->plan->options.full_effort))
         return (tj_view){0};
-    tj_product p = tj_choose_product(l, job->weights, depth, TJ_BYTES_NEVER);
+    tj_product p = tj_choose_product(l, job->input, job->weights, depth, TJ_BYTES_NEVER);
     if (p.operand == TJ_FP64 || (deep && !p.input.zero_point->data))
         return (tj_view){0};
     tj_view weights = tj_dense(l, tj_converted(l, job->weights, &p.weights));

@@ -51,7 +51,7 @@ static const double most_pair_growth = 5;
 
 const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights)
 {
-    tj_layout own = tj_layout_line(tj_window_taps(&job->window) * job->window.channels, 1);
+    tj_layout own = tj_layout_line(tj_window_terms(&job->window), 1);
     int64_t terms = tj_layout_count(&own), third = tj_third(c);
     float *sizes = tj_plan_memory(l->plan, TJ_FP32, c->columns),
           *column = tj_plan_memory(l->plan, TJ_FP32, terms),
@@ -99,7 +99,7 @@ static void read_taps(const strip *s, int64_t k, square taps)
 {
     const recipe *r = s->r;
     const tj_transforms *axes = r->c.winograd->axes;
-    int64_t column_size = tj_window_taps(&r->window) * r->window.channels;
+    int64_t column_size = tj_window_terms(&r->window);
     for (int y = 0; y < axes[0].taps; y++) {
         for (int x = 0; x < axes[1].taps; x++) {
             int64_t at = place_in_column(&r->window, axes, k, y, x);

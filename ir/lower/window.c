@@ -198,8 +198,9 @@ void tj_convolve_depthwise(tj_lowering *l, tj_view weights, const int64_t *kerne
     tj_check_zero_points(l, op);
     tj_layout by_column = tj_layout_line(columns, 1);
     tj_layout_push(&by_column, taps, columns);
-    tj_product product = tj_choose_product(l, tj_reorder(l, weights, &by_column), taps,
-                                           taps <= MAX_WRITTEN_OUT ? TJ_BYTES_IF_SIMPLE : TJ_BYTES_NEVER);
+    tj_product product =
+        tj_choose_product(l, tj_view_of(l, op->inputs[0]), tj_reorder(l, weights, &by_column), taps,
+                          taps <= MAX_WRITTEN_OUT ? TJ_BYTES_IF_SIMPLE : TJ_BYTES_NEVER);
     if (product.operand == TJ_FP64)
         product.input.to = product.weights.to = TJ_INT16;
     weights = tj_dense(l, tj_converted(l, weights, &product.weights));

@@ -18,7 +18,10 @@ static bool applies(const tj_lowering *l, const tj_job *job, const tj_product *d
     }
     if (direct->operand == TJ_FP32)
         return !l->op->attrs.local_bound;
-    return direct->input.from == TJ_INT8 && weight_zp->data && !tj_entry(weight_zp, 0);
+    bool bytes = direct->input.from == TJ_INT8 ||
+                 tj_range_within(job->input.buffer->range, (tj_range){-UINT8_MAX, UINT8_MAX});
+    return bytes && direct->weights.from == TJ_INT8 && direct->sum_type == TJ_INT32 && weight_zp->data &&
+           !tj_entry(weight_zp, 0);
 }
 
 /* Sums wrap, and dividing them by a power of two afterwards costs that many of their 32 bits. */
@@ -91,11 +94,16 @@ static bool is_allowed(const tj_job *job, const tj_product *product, const candi
     bool paired = way->c.multiplier == TJ_BY_PAIRS;
     if (paired && way->c.depth < LEAST_PAIRED_DEPTH)
         return false;
+    /* The rounding of a column's own term is the same in every row, and TOSA limits the sum of all errors. Up
+     * to here that sum's standard deviation, as measured, is a fifth of the limit. */
+    double terms = (double)tj_window_terms(&job->window),
+           most_rows = terms * terms * (tj_points(&way->w) > 1 ? 0.35 : 16);
+    if (tj_is_scaled(&way->c) && (double)way->c.rows > most_rows)
+        return false;
     if (tj_points(&way->w) == 1)
         return paired && product->operand == TJ_FP32;
-    return product->operand == TJ_FP32
-               ? tj_window_taps(&job->window) * job->window.channels >= LEAST_TRANSFORMED_TERMS
-               : is_exact(&way->c, product);
+    return product->operand == TJ_FP32 ? tj_window_terms(&job->window) >= LEAST_TRANSFORMED_TERMS
+                                       : is_exact(&way->c, product);
 }
 
 /* The best of all pairs of methods for one multiplier, if it beats `best`. */
@@ -158,7 +166,7 @@ tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *di
     bool real = direct->operand == TJ_FP32;
     tj_product product = *direct;
     if (!real)
-        product = (tj_product){TJ_INT16,           2,        {TJ_INT8, TJ_INT16, l->op->inputs[3]},
+        product = (tj_product){TJ_INT16,           2,        {direct->input.from, TJ_INT16, l->op->inputs[3]},
                                {TJ_INT8, TJ_INT8}, TJ_INT32, direct->sums,
                                direct->sums};
     candidate best = {.cycles = l->plan->options.full_effort ? INFINITY : direct_cycles};
