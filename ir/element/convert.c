@@ -163,18 +163,33 @@ tj_node *tj_encode_exact(tj_expr *x, tj_node *value, tj_type type)
     return x_convert(x, x_shr_k(x, x_bitcast(x, value, TJ_INT32), 16), TJ_INT16);
 }
 
-/* fp8e5m2 is the high byte of fp16. */
-static tj_node *half_to_e5m2(tj_expr *x, tj_node *half)
+/* From fp16 or bf16 to fp8, mostly in 16-bit lanes. fp8e5m2 is the high byte of fp16. */
+static tj_node *word_to_byte(tj_expr *x, tj_node *word, tj_type from, tj_type to)
 {
-    tj_node *magnitude = x_and_k(x, half, INT16_MAX);
-    tj_node *is_number = x_le_k(x, magnitude, (int64_t)tj_float_encode(TJ_FP16, INFINITY));
-    tj_node *nan = x_int(x, TJ_INT16, format_of(TJ_FP8E5M2).nan);
-    return x_convert(x, x_select(x, is_number, x_shr_k(x, before_dropping(x, half, 8), 8), nan), TJ_INT8);
+    format source = format_of(from), f = format_of(to);
+    int dropped = f.dropped - source.dropped;
+    int64_t rebias = (f.rebias - source.rebias) >> source.dropped;
+    tj_node *code = x_shr_k(x, before_dropping(x, word, dropped), dropped);
+    if (rebias) {
+        tj_node *magnitude = x_and_k(x, word, INT16_MAX);
+        tj_node *limited = x_min_k(x, magnitude, (f.overflow << dropped) + rebias);
+        code = x_shr_k(x, before_dropping(x, x_sub_k(x, limited, rebias), dropped), dropped);
+        /* Adding a number whose last place is the least subnormal does the rounding for those. */
+        tj_node *unit = x_real(x, ldexp(tj_float_decode(to, 1), FRACTION_BITS));
+        tj_node *units = x_bitcast(x, x_add(x, tj_decode(x, magnitude, from), unit), TJ_INT32);
+        code = x_select(x, x_lt_k(x, magnitude, rebias + source.normal), x_convert(x, units, TJ_INT16), code);
+        code = x_or(x, code, x_and_k(x, x_shr_k(x, word, 8), f.sign));
+    }
+    if (f.nan != f.overflow)
+        code = x_select(x, tj_is_number(x, word, from), code, x_int(x, TJ_INT16, f.nan));
+    return x_convert(x, code, TJ_INT8);
 }
 
-static tj_node *float_to_integer(tj_expr *x, tj_node *a, tj_type to)
+static tj_node *float_to_integer(tj_expr *x, tj_node *stored, tj_type from, tj_type to)
 {
-    tj_require(x, x_not(x, tj_is_nan(x, a)), "CastNaN", "{0} has no integer value", a, NULL);
+    tj_node *a = tj_decode(x, stored, from);
+    tj_node *is_number = tj_is_ranked(from) ? tj_is_number(x, stored, from) : x_not(x, tj_is_nan(x, a));
+    tj_require(x, is_number, "CastNaN", "{0} has no integer value", a, NULL);
     double top = (double)tj_type_max(to);
     tj_node *limited = tj_limit(x, a, -top - 1, top);
     if (to != TJ_INT32)
@@ -197,8 +212,11 @@ static tj_node *integer_to_float(tj_expr *x, tj_node *a, tj_type to)
 
 tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to)
 {
-    if (from == TJ_FP16 && to == TJ_FP8E5M2)
-        return half_to_e5m2(x, stored);
+    /* fp16 holds every bf16 that does not round to zero or infinity in the end. */
+    if (from == TJ_BF16 && to == TJ_FP8E5M2 && x->plan->machine.half)
+        return word_to_byte(x, tj_encode(x, tj_decode(x, stored, from), TJ_FP16), TJ_FP16, to);
+    if ((from == TJ_FP16 || from == TJ_BF16) && (to == TJ_FP8E4M3 || to == TJ_FP8E5M2))
+        return word_to_byte(x, stored, from, to);
     if (from == TJ_FP8E5M2 && to == TJ_FP16)
         return x_shl_k(x, x_convert(x, stored, TJ_INT16), 8);
     tj_node *a = tj_decode(x, stored, from);
@@ -210,5 +228,5 @@ tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to)
         return tj_encode(x, x_not(x, x_eq_k(x, a, 0)), to);
     if (tj_type_is_float(from) == tj_type_is_float(to))
         return tj_encode(x, a, to);
-    return tj_type_is_float(from) ? float_to_integer(x, a, to) : integer_to_float(x, a, to);
+    return tj_type_is_float(from) ? float_to_integer(x, stored, from, to) : integer_to_float(x, a, to);
 }

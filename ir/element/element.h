@@ -74,6 +74,8 @@ tj_prim tj_extreme(bool greatest, tj_type type, tj_nan_mode mode);
 /* ---- Maxima and minima of narrow floats (order.c) ---- */
 
 bool tj_is_ranked(tj_type type);
+/* Whether it is not a NaN. */
+tj_node *tj_is_number(tj_expr *x, tj_node *stored, tj_type type);
 /* Integers whose tj_rank_prim(prim) picks the element that `prim`, from tj_extreme, would; and back. */
 tj_node *tj_rank(tj_expr *x, tj_node *stored, tj_type type, tj_prim prim);
 tj_node *tj_unrank(tj_expr *x, tj_node *rank, tj_type type, tj_prim prim);

@@ -38,6 +38,11 @@ static tj_node *mirror(tj_expr *x, tj_node *bits, tj_type type)
     return x_select(x, x_lt_k(x, bits, 0), x_xor_k(x, bits, magnitude_mask(type)), bits);
 }
 
+tj_node *tj_is_number(tj_expr *x, tj_node *stored, tj_type type)
+{
+    return x_le_k(x, x_and_k(x, stored, magnitude_mask(type)), last_number(type));
+}
+
 tj_prim tj_rank_prim(tj_prim prim)
 {
     return prim == TJ_PRIM_MAX || prim == TJ_PRIM_MAX_NUMBER ? TJ_PRIM_MAX : TJ_PRIM_MIN;
@@ -45,7 +50,10 @@ tj_prim tj_rank_prim(tj_prim prim)
 
 tj_node *tj_rank(tj_expr *x, tj_node *stored, tj_type type, tj_prim prim)
 {
-    return x_add_k(x, mirror(x, stored, type), rotation(type, prim));
+    /* The mirror and the rotation in one step for each sign. */
+    int64_t turn = rotation(type, prim);
+    tj_node *negative = x_sub(x, x_int(x, stored->type, magnitude_mask(type) + turn), stored);
+    return x_select(x, x_lt_k(x, stored, 0), negative, x_add_k(x, stored, turn));
 }
 
 tj_node *tj_unrank(tj_expr *x, tj_node *rank, tj_type type, tj_prim prim)

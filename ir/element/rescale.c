@@ -113,6 +113,19 @@ static int64_t least_kept(const tj_expr *x, tj_type to)
     return clamped ? x->reader->attrs.min.i : tj_type_min(to);
 }
 
+/* `value` is `input` less its zero point. */
+static tj_node *saturated(tj_expr *x, const tj_node *input, tj_node *value, tj_scale s, tj_type to)
+{
+    if (input->prim == TJ_PRIM_LOAD && input->type == TJ_INT8 && !x->op->attrs.per_channel &&
+        !x->kernel->contraction) {
+        tj_node *plain = tj_saturate(x, tj_scale32(x, value, s), to), *table = tj_by_table(x, plain);
+        if (table != plain)
+            return table;
+    }
+    tj_node *cheap = tj_requantize(x, value, s, to);
+    return tj_saturate(x, cheap ? cheap : tj_scale32(x, value, s), to);
+}
+
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
 {
     const tj_op *op = x->op;
@@ -123,6 +136,12 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
     tj_node *input_zp = zero_point(x, inputs[3], op->inputs[3], attrs->input_unsigned);
     tj_scale s = {x_convert(x, inputs[1], TJ_INT32), x_convert(x, inputs[2], TJ_INT32)};
     s.offset = zero_point(x, inputs[4], op->inputs[4], attrs->output_unsigned);
+    /* Saturating to a signed type is one instruction. */
+    bool recentred = attrs->scale32 && to == TJ_UINT16 && tj_is_const(s.offset, -INT16_MIN);
+    if (recentred) {
+        s.offset = x_int(x, TJ_INT32, 0);
+        to = TJ_INT16;
+    }
     s.double_round = attrs->rounding == TJ_ROUND_DOUBLE;
     s.negatives_matter = s.offset->range.high > least_kept(x, to);
     tj_require(x, x_ge_k(x, s.multiplier, 0), "RescaleMultiplierNegative", "multiplier {0} is negative",
@@ -136,12 +155,5 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
     if (!attrs->scale32)
         return tj_saturate(x, scale16(x, value, s), to);
     require_room(x, value, s.shift);
-    if (inputs[0]->prim == TJ_PRIM_LOAD && inputs[0]->type == TJ_INT8 && !attrs->per_channel &&
-        !x->kernel->contraction) {
-        tj_node *plain = tj_saturate(x, tj_scale32(x, value, s), to), *table = tj_by_table(x, plain);
-        if (table != plain)
-            return table;
-    }
-    tj_node *cheap = tj_requantize(x, value, s, to);
-    return tj_saturate(x, cheap ? cheap : tj_scale32(x, value, s), to);
+    return x_xor_k(x, saturated(x, inputs[0], value, s, to), recentred ? INT16_MIN : 0);
 }

@@ -77,7 +77,9 @@ static tj_node *position_of_extreme(tj_expr *x, tj_node *value)
     else if (!greatest)
         value = x_not(x, value);
     int64_t size = x->kernel->reduce_size;
-    tj_type position = tj_type_size(type) <= 2 && size <= INT16_MAX ? TJ_INT16 : TJ_INT32;
+    tj_type position = tj_type_size(type) <= 2 ? value->type : TJ_INT32;
+    while (position != TJ_INT32 && size - 1 > tj_type_max(position))
+        position = position == TJ_INT8 ? TJ_INT16 : TJ_INT32;
     return tj_node_make(
         x, (tj_node){TJ_PRIM_FIRST_MAX, position, {value}, {.i = TJ_PRIM_MAX}, .range = {0, size - 1}});
 }

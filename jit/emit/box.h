@@ -55,7 +55,7 @@ LLVMValueRef tj_emit_idiom(tj_emitter *e, tj_frame *frame, const tj_node *node);
 
 /* A map's axes, with their extents. Returns how many boxes to unroll along `*unrolled`. */
 int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled);
-/* Whether a map only copies runs that are long enough for the C library to do it faster. */
+/* Whether a map only copies runs that memcpy does better: long ones, and short ones that LLVM writes out. */
 bool tj_copies_runs(const tj_emitter *e, const tj_box *box);
 bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis);
 /* Whether a node gives one value for a whole row. */

@@ -119,6 +119,18 @@ LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)
     return shuffle(e, low, v_slice(e, high, 0, 1, v_lanes(low)), picks, lanes);
 }
 
+/* Lanes from `first` on. It costs nothing to fill those past the end with whatever the register holds. */
+static LLVMValueRef any_past_the_end(tj_emitter *e, LLVMValueRef value, int first, int lanes)
+{
+    if (first + lanes <= v_lanes(value) || v_lanes(value) == 1)
+        return v_slice(e, value, first, 1, lanes);
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = tj_min(first + i, v_lanes(value));
+    return LLVMBuildShuffleVector(e->builder, value, LLVMGetUndef(LLVMTypeOf(value)),
+                                  v_ints(e, TJ_INT32, picks, lanes), "");
+}
+
 LLVMValueRef v_by_register(tj_emitter *e, LLVMValueRef *operands, int count, int width,
                            tj_register_function *apply, const void *context)
 {
@@ -127,7 +139,7 @@ LLVMValueRef v_by_register(tj_emitter *e, LLVMValueRef *operands, int count, int
     for (int i = 0; i < registers; i++) {
         LLVMValueRef parts[TJ_MAX_OPERANDS];
         for (int j = 0; j < count; j++)
-            parts[j] = v_slice(e, operands[j], i * width, 1, width);
+            parts[j] = any_past_the_end(e, operands[j], i * width, width);
         results[i] = apply(e, parts, context);
     }
     return v_slice(e, v_concat(e, results, registers), 0, 1, lanes);

@@ -2,7 +2,7 @@
 #include "jit/emit/box.h"
 
 /* Boxes in a task: enough to pay for finding where it is. */
-enum { TASK_BOXES = 32 };
+enum { TASK_BOXES = 32, TASK_BYTES = 4096 };
 
 typedef struct nest {
     tj_box box;
@@ -31,14 +31,18 @@ static void place_axis(tj_emitter *e, nest *n, int axis, LLVMValueRef step)
         n->box.axes[axis].first = v_piece(e, step, span_along(n, axis), n->box.axes[axis].size);
 }
 
+static int64_t run_bytes(const tj_emitter *e, const tj_box *box)
+{
+    return box->axes[box->rank - 1].extent * (int64_t)tj_type_size(e->kernel->nodes[0]->type);
+}
+
 static void copy_run(tj_emitter *e, const tj_box *box)
 {
     const tj_node *load = e->kernel->nodes[0];
     const tj_store *store = e->kernel->stores;
     LLVMValueRef from = tj_box_address(e, box, load->buffer, load->layout);
     LLVMValueRef to = tj_box_address(e, box, store->buffer, store->layout);
-    int64_t bytes = box->axes[box->rank - 1].extent * (int64_t)tj_type_size(load->type);
-    LLVMBuildMemCpy(e->builder, to, 1, from, 1, v_index(e, bytes));
+    LLVMBuildMemCpy(e->builder, to, 1, from, 1, v_index(e, run_bytes(e, box)));
 }
 
 static void emit_body(tj_emitter *e, nest *n)
@@ -86,7 +90,9 @@ static void plan_tasks(tj_emitter *e, nest *n)
     for (int i = 0; i < n->box.rank; i++)
         if (tj_is_reduced(e->kernel, &n->box.axes[i]))
             boxes *= tj_ceil_div(n->box.axes[i].size, n->box.axes[i].extent);
-    int64_t wanted = e->kernel->serial ? INT64_MAX : n->runs ? 1 : TASK_BOXES;
+    int64_t wanted = e->kernel->serial ? INT64_MAX
+                     : n->runs         ? tj_ceil_div(TASK_BYTES, run_bytes(e, &n->box))
+                                       : TASK_BOXES;
     for (n->split = n->box.rank - 1; n->split > 0 && boxes * steps_along(e, n, n->split) < wanted; n->split--)
         boxes *= steps_along(e, n, n->split);
     int64_t steps = steps_along(e, n, n->split), stretches = tj_max(steps / tj_ceil_div(wanted, boxes), 1);

@@ -95,18 +95,33 @@ static void fill_lanes(tj_box *box, int64_t lanes, int64_t enough)
     }
 }
 
-/* An inner axis of a few registers and a bit wastes fewer lanes if several rows of it lie end to end. */
-static bool fill_with_rows(const survey *s, tj_box *box, int64_t native)
+/* An inner axis of a register or two and a bit wastes fewer lanes if several rows of it lie end to end.
+ * What does not run on from row to row must be the same for all, so that it is shuffled outside the loops. */
+static bool fill_with_rows(const tj_emitter *e, const survey *s, tj_box *box, int64_t native)
 {
+    enum { WORTH_SHUFFLES = 8192 };
+    const tj_kernel *kernel = e->kernel;
     tj_axis *row = &box->axes[box->rank - 1];
-    if (box->rank < 2 || s->looks_up || row->size <= native)
+    int64_t most = tj_min((kernel->node_count <= 2 * LONG_CHAIN ? 12 : 4) * native, TJ_MAX_LANES);
+    bool wasteful = row->size > native && 4 * row->size <= 3 * tj_round_up(row->size, native);
+    if (!wasteful || !e->hot || kernel->count < WORTH_SHUFFLES || kernel->reduce_size || kernel->slide_size ||
+        box->rank < 2 || s->looks_up)
         return false;
     for (size_t i = 0; i < s->layout_count; i++) {
         tj_layout both = tj_layout_part(s->layouts[i], 1, row->size * row[-1].size);
-        if (!tj_layout_valid(&both) || (both.rank > 1 && both.modes[0].stride))
+        tj_layout distinct = tj_layout_squeeze(s->layouts[i]);
+        bool repeats = tj_layout_valid(&both) && both.rank == 2 && !both.modes[0].stride &&
+                       tj_layout_count(&distinct) == row->size;
+        if (!tj_layout_valid(&both) || (both.rank > 1 && !repeats))
             return false;
     }
-    int64_t rows = tj_min(4 * native / row->size, row[-1].size);
+    int64_t rows = 1;
+    while (rows * row->size % native)
+        rows *= 2;
+    most = rows * row->size <= most ? most : 4 * native;
+    while (rows > 1 && rows * row->size > most)
+        rows--;
+    rows = tj_min(rows, row[-1].size);
     if (rows < 2 || tj_round_up(rows * row->size, native) >= rows * tj_round_up(row->size, native))
         return false;
     row->extent = row->size;
@@ -176,35 +191,23 @@ static void shape_tile(tj_box *box, int crossing, int64_t lanes)
         sides[1]->extent = tj_min(sides[1]->extent, CACHE_WAYS);
 }
 
-/* Gives the tiles that share a line of the cache along an axis a loop of their own, inside all others. */
-static void finish_lines(tj_box *box, tj_axis side, int64_t line)
-{
-    if (side.extent >= line || line % side.extent || side.size % line)
-        return;
-    cut(box, side.step * line);
-    cut(box, side.step * side.extent);
-    for (int i = 0; i < box->rank; i++) {
-        tj_axis *axis = &box->axes[i];
-        axis->extent = axis->step == side.step ? side.extent : axis->extent;
-    }
-    int i = 0;
-    while (box->axes[i].step != side.step * side.extent)
-        i++;
-    tj_axis tiles = box->axes[i];
-    memmove(&box->axes[i], &box->axes[i + 1], (size_t)(box->rank - 1 - i) * sizeof tiles);
-    box->axes[box->rank - 1] = tiles;
-}
-
+/* Tiles that share a line of what they load get a loop of their own inside all others, unless that would
+ * leave so many rows half written that they evict each other. */
 static void fill_tile(tj_box *box, int crossing, int64_t lanes, int64_t element_bytes)
 {
     enum { LINE = 64, PAGE = 4096 };
-    tj_axis *across = &box->axes[crossing];
-    int64_t line = LINE / element_bytes, stride = across->step * element_bytes;
-    /* Whether a line's worth of half-written rows would evict each other. */
-    bool crowded = line * tj_min(stride & -stride, PAGE) > CACHE_WAYS * PAGE;
     shape_tile(box, crossing, lanes);
-    if (!crowded)
-        finish_lines(box, *across, line);
+    tj_axis side = box->axes[crossing];
+    int64_t line = LINE / element_bytes, stride = side.step * element_bytes;
+    if (side.extent == 1 || side.extent >= line || line % side.extent || side.size % line ||
+        line * tj_min(stride & -stride, PAGE) > CACHE_WAYS * PAGE)
+        return;
+    cut(box, side.step * line);
+    cut(box, side.step * side.extent);
+    int i = crossing + (side.size > line);
+    tj_axis tiles = box->axes[i];
+    memmove(&box->axes[i], &box->axes[i + 1], (size_t)(box->rank - 1 - i) * sizeof tiles);
+    box->axes[box->rank - 1] = tiles;
 }
 
 /* Folding a row's lanes, and whatever is then worked out from the result, is one long chain. Where rows are
@@ -218,9 +221,10 @@ static bool fill_rows(const tj_emitter *e, tj_box *box, int64_t native)
         row->size > SHORT * native || box->rank < 2 || row[-1].size < ROWS)
         return false;
     row->extent = tj_power_below(tj_min(row->size, native));
+    int64_t most = row->extent > least ? 128 : 256; /* LLVM is slow to shuffle many narrow lanes */
     int64_t rows =
         e->kernel->count < MANY ? ROWS : tj_clamp(REGISTERS * row->extent / row->size, ROWS, 4 * ROWS);
-    row[-1].extent = tj_power_below(tj_min(tj_min(rows, row[-1].size), TJ_MAX_LANES / row->extent));
+    row[-1].extent = tj_power_below(tj_min(tj_min(rows, row[-1].size), most / row->extent));
     return true;
 }
 
@@ -244,19 +248,41 @@ static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolle
     return best;
 }
 
+/* The bytes along the inner axis, if the kernel only copies and they are consecutive at both ends; else 0. */
+static int64_t copied_run(const tj_kernel *kernel, const tj_box *box)
+{
+    const tj_axis *run = &box->axes[box->rank - 1];
+    if (kernel->node_count != 1 || kernel->store_count != 1 || kernel->check_count || kernel->reduce_size ||
+        kernel->nodes[0]->prim != TJ_PRIM_LOAD)
+        return 0;
+    tj_layout from = tj_layout_part(kernel->nodes[0]->layout, 1, run->size);
+    tj_layout to = tj_layout_part(kernel->stores[0].layout, 1, run->size);
+    bool dense = tj_layout_is_dense(&from) && tj_layout_is_dense(&to);
+    return dense ? run->size * (int64_t)tj_type_size(kernel->nodes[0]->type) : 0;
+}
+
 bool tj_copies_runs(const tj_emitter *e, const tj_box *box)
 {
-    enum { LONG_RUN = 4096 };
+    enum { LONG_RUN = 4096, FEW_REGISTERS = 4 };
+    int64_t bytes = copied_run(e->kernel, box), least = e->machine->vector_bytes;
+    return bytes >= LONG_RUN || (e->hot && bytes > least && bytes <= FEW_REGISTERS * least);
+}
+
+static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t native)
+{
     const tj_kernel *kernel = e->kernel;
-    const tj_axis *run = &box->axes[box->rank - 1];
-    if (kernel->node_count != 1 || kernel->store_count != 1 || kernel->check_count || kernel->reduce_size)
-        return false;
-    const tj_node *load = kernel->nodes[0];
-    if (load->prim != TJ_PRIM_LOAD || run->size * (int64_t)tj_type_size(load->type) < LONG_RUN)
-        return false;
-    tj_layout from = tj_layout_part(load->layout, 1, run->size);
-    tj_layout to = tj_layout_part(kernel->stores[0].layout, 1, run->size);
-    return tj_layout_is_dense(&from) && tj_layout_is_dense(&to);
+    int64_t whole = e->machine->vector_bytes / s->narrowest;
+    /* Going down long columns, a short visit to each row would waste what the CPU prefetches of it. */
+    if (kernel->reduce_step >= ALIASING_STEP && kernel->node_count <= LONG_CHAIN)
+        return tj_min(e->machine->registers / 4 * native, TJ_MAX_LANES);
+    /* Registers are better spent on neighbouring windows, unless bytes or dot products would go half empty.
+     */
+    if (kernel->slide_size)
+        return s->narrowest == 1 || s->dots ? tj_min(whole, 2 * native) : native;
+    if (!kernel->reduce_size && kernel->count >= MANY && kernel->node_count >= LONG_CHAIN)
+        return 4 * native;
+    /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
+    return tj_clamp(whole, 2 * native, 4 * native);
 }
 
 int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
@@ -267,30 +293,17 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
     if (tj_copies_runs(e, box))
         return 1;
     find_sizes(e, &s, &box->axes[box->rank - 1]);
-    /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
     int64_t bytes = e->machine->vector_bytes, native = bytes / tj_max(s.widest, s.narrowest);
-    int64_t lanes = !e->hot ? native
-                            : tj_clamp(bytes / s.narrowest, kernel->slide_size ? native : 2 * native,
-                                       (!kernel->slide_size          ? 4
-                                        : s.narrowest == 1 || s.dots ? 2
-                                                                     : 1) *
-                                           native);
-    if (e->hot && !kernel->slide_size && !kernel->reduce_size && kernel->count >= MANY &&
-        kernel->node_count >= LONG_CHAIN)
-        lanes = 4 * native;
-    /* Going down long columns, a short visit to each row would waste what the CPU prefetches of it. */
-    if (e->hot && kernel->reduce_step >= ALIASING_STEP && kernel->node_count <= 8)
-        lanes = tj_min(e->machine->registers / 4 * native, TJ_MAX_LANES);
     int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);
     if (crossing >= 0) {
         int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;
         fill_tile(box, crossing, tj_min(registers * native, 256), s.narrowest);
-    } else if (!fill_rows(e, box, bytes / s.widest) &&
-               !(e->hot && !kernel->reduce_size && !kernel->slide_size && fill_with_rows(&s, box, native))) {
+    } else if (!fill_rows(e, box, bytes / s.widest) && !fill_with_rows(e, &s, box, native)) {
         /* A row that is looked up as one is cheaper than several that must be gathered; and a copy has no
          * arithmetic to save by taking narrower boxes. */
         int64_t enough = tj_min(native, bytes / (e->hot && kernel->node_count == 1 ? 2 : 4));
-        fill_lanes(box, lanes, s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : enough);
+        fill_lanes(box, e->hot ? lanes_wanted(e, &s, native) : native,
+                   s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : enough);
     }
     return choose_unrolling(e, box, unrolled);
 }

@@ -99,20 +99,21 @@ static LLVMValueRef halve(tj_emitter *e, LLVMValueRef value, int high)
     return v_concat(e, parts, count);
 }
 
-/* Dropping the high bits of an int32, or its low 16 as well. */
+/* Dropping the high bits of an int32 or int16, or its low half as well. */
 static LLVMValueRef truncation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     int lanes = tj_box_lanes(frame->box);
     if (node->prim != TJ_PRIM_CONVERT || (node->type != TJ_INT8 && node->type != TJ_INT16) ||
-        node->operands[0]->type != TJ_INT32 || !(e->target->features & TJ_AVX512_VBMI) ||
-        lanes % tj_lanes(e->machine, node->type))
+        (node->operands[0]->type != TJ_INT32 && node->operands[0]->type != TJ_INT16) ||
+        !(e->target->features & TJ_AVX512_VBMI) || lanes % tj_lanes(e->machine, node->type))
         return NULL;
-    const tj_node *unshifted = operand_beside(node->operands[0], TJ_PRIM_SHR, 16);
+    const tj_node *unshifted =
+        operand_beside(node->operands[0], TJ_PRIM_SHR, tj_bits(node->operands[0]->type) / 2);
     LLVMValueRef value = tj_frame_value(e, frame, unshifted ? unshifted : node->operands[0]);
     if (v_lanes(value) != lanes)
         return NULL;
     value = halve(e, value, unshifted != NULL);
-    return node->type == TJ_INT8 ? halve(e, value, 0) : value;
+    return v_lane_bytes(value) > (int)tj_type_size(node->type) ? halve(e, value, 0) : value;
 }
 
 LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words)

@@ -149,11 +149,28 @@ static LLVMValueRef group(tj_emitter *e, LLVMValueRef *parts, int count)
     return v_recast(e, v_pick(e, v_concat(e, parts, distinct), picks, count * lanes), TJ_INT32);
 }
 
+/* x86 shifts words but not bytes by counts of their own. Each byte is shifted where the other cannot reach
+ * it. */
+static LLVMValueRef shift_bytes(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLVMValueRef count)
+{
+    a = v_recast(e, a, TJ_INT16);
+    count = v_recast(e, count, TJ_INT16);
+    LLVMValueRef eight = v_like(a, 8), low = v_like(a, UINT8_MAX), high = v_like(a, ~UINT8_MAX);
+    LLVMValueRef even = v_binary(e, TJ_PRIM_SHL, a, eight), odd = v_binary(e, TJ_PRIM_AND, a, high);
+    even = v_binary(e, prim, even, v_binary(e, TJ_PRIM_AND, count, low));
+    odd = v_binary(e, prim, odd, v_binary(e, TJ_PRIM_SHR_ZERO, count, eight));
+    even = v_binary(e, TJ_PRIM_SHR_ZERO, even, eight);
+    return v_recast(e, v_binary(e, TJ_PRIM_OR, even, v_binary(e, TJ_PRIM_AND, odd, high)), TJ_INT8);
+}
+
 static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LLVMValueRef count)
 {
     int64_t most = tj_bits(node->type) - 1;
     if (!tj_range_within(node->operands[1]->range, (tj_range){0, most}))
         count = v_binary(e, TJ_PRIM_AND, count, v_like(count, most));
+    if (node->type == TJ_INT8 && e->target->features & TJ_AVX512 && v_lanes(a) % 2 == 0 &&
+        !LLVMIsConstant(count))
+        return shift_bytes(e, node->prim, a, count);
     return v_binary(e, node->prim, a, count);
 }
 
