@@ -100,7 +100,7 @@ static void do_jobs(void *context, int thread, int64_t begin, int64_t end)
 static size_t working_room(const jobs *j)
 {
     size_t largest = 0, threads = (size_t)compiling_threads(j->program);
-    for (size_t i = 0; i < j->program->object_count; i++)
+    for (size_t i = 0; j->modules && i < j->program->object_count; i++)
         largest = (size_t)tj_max((int64_t)largest,
                                  (int64_t)tj_module_room(j->modules[i].units, j->modules[i].count));
     return threads * largest + (threads - 1) * THREAD_SPACE;
@@ -118,7 +118,7 @@ static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, t
         tj_pool_for(pool, program->object_count > 1 || constants >> 20 ? program->threads : 1, 1, do_jobs,
                     &j);
     program->objects = TJ_NEW(&program->arena, tj_object, program->object_count);
-    for (size_t i = 0; i < program->object_count; i++) {
+    for (size_t i = 0; j.modules && i < program->object_count; i++) {
         module *m = &j.modules[i];
         if (status == TJ_OK && m->status != TJ_OK)
             status = tj_cannot_run(diag, "%s", tj_diag_text(m->diag));

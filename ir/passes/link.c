@@ -102,7 +102,7 @@ static void define_tensors(linker *l, tj_block *block)
 
 static bool has_source(const tj_tensor *tensor)
 {
-    return tensor && (tensor->producer || tensor->is_input || tensor->data);
+    return tensor->producer || tensor->is_input || tensor->data;
 }
 
 /* Returns false if the tensor belongs to a block that is not running at this point. */
@@ -126,7 +126,7 @@ static tj_tensor *look_outside(linker *l, const tj_block *block, tj_tensor *tens
     void **known = tj_map_slot(&l->arena, &state->meanings, &tensor->id, sizeof tensor->id);
     for (const tj_block *outer = state->parent; outer && !*known; outer = l->blocks[outer->id].parent) {
         tj_tensor *found = tj_find_tensor(outer, tensor->name);
-        *known = has_source(found) ? found : NULL;
+        *known = found && has_source(found) ? found : NULL;
         state->reach++;
     }
     return *known = *known ? *known : tensor;

@@ -174,8 +174,7 @@ def load_npy(path: Path, tensor: Tensor) -> Array:
     if tensor.type in FP4_AND_FP6:
         bits = np.unpackbits(array.view(np.uint8), bitorder="little").reshape(-1, PACKED_BITS[tensor.type])
         array = np.packbits(bits, 1, "little")
-    array = array.view(DTYPES[tensor.type])
-    return array.reshape(tensor.shape)
+    return np.asarray(array.view(DTYPES[tensor.type])).reshape(tensor.shape)
 
 
 def write_case(graph: Graph, folder: Path, form: str = "tosa") -> Path:
