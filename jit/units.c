@@ -76,7 +76,7 @@ static void find_digest(const tj_step *step, uint8_t *digest)
     const tj_kernel *k = step->kernel;
     hasher h = {.step = step};
     llvm_blake3_hasher_init(&h.state);
-    ADD(&h, k->count, k->reduce_step, k->reduce_size, k->slide_step, k->slide_size, k->serial,
+    ADD(&h, k->count, k->reduce_step, k->reduce_size, k->slide_step, k->slide_size, k->serial, k->walks,
         k->contraction != NULL, (int64_t)k->node_count, (int64_t)k->store_count, (int64_t)k->check_count);
     if (k->contraction)
         add_contraction(&h, k->contraction);

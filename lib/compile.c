@@ -79,19 +79,19 @@ static void deal_units(tj_build *build, bool hot, jobs *j)
 }
 
 /* Jobs differ too much to be shared out in ranges, so each thread takes the next until none is left. */
-static void do_jobs(void *context, int thread, int64_t begin, int64_t end)
+static void do_jobs(const void *job, int thread, int64_t begin, int64_t end)
 {
     (void)thread, (void)begin, (void)end;
-    jobs *j = context;
+    jobs *j = *(jobs *const *)job;
     size_t modules = j->program->object_count,
            count = modules + j->build->plan.buffer_counts[TJ_SPACE_CONSTANT];
-    for (size_t job = j->next++; job < count; job = j->next++) {
-        if (job >= modules) {
-            tj_place_constant(j->build->plan.buffers[TJ_SPACE_CONSTANT][job - modules],
+    for (size_t next = j->next++; next < count; next = j->next++) {
+        if (next >= modules) {
+            tj_place_constant(j->build->plan.buffers[TJ_SPACE_CONSTANT][next - modules],
                               j->program->constants.bytes);
             continue;
         }
-        module *m = &j->modules[job];
+        module *m = &j->modules[next];
         m->status = tj_compile_units(&j->build->target, m->units, m->count, &m->object, m->diag);
     }
 }
@@ -116,7 +116,7 @@ static tj_status generate(tj_build *build, tj_pool *pool, tj_program *program, t
     tj_status status = tj_check_room(&build->units, working_room(&j), diag);
     if (status == TJ_OK)
         tj_pool_for(pool, program->object_count > 1 || constants >> 20 ? program->threads : 1, 1, do_jobs,
-                    &j);
+                    (const void *)&(jobs *){&j}, sizeof(jobs *));
     program->objects = TJ_NEW(&program->arena, tj_object, program->object_count);
     for (size_t i = 0; j.modules && i < program->object_count; i++) {
         module *m = &j.modules[i];

@@ -31,10 +31,10 @@ static tj_digest hash(const source *s, int64_t start, int64_t end)
     return digest;
 }
 
-static void hash_pieces(void *context, int thread, int64_t begin, int64_t end)
+static void hash_pieces(const void *job, int thread, int64_t begin, int64_t end)
 {
     (void)thread;
-    const source *s = context;
+    const source *s = *(const source *const *)job;
     for (int64_t i = begin; i < end; i++)
         s->pieces[i] = hash(s, i * PIECE, tj_min((i + 1) * PIECE, s->size));
 }
@@ -46,10 +46,11 @@ tj_digest tj_digest_file(tj_pool *pool, int descriptor, off_t offset, void *byte
     int64_t count = tj_ceil_div((int64_t)size, PIECE), total = count * (int64_t)sizeof only;
     source s = {bytes, (int64_t)size, descriptor, offset,
                 count > 1 ? TJ_NEW(&arena, tj_digest, count) : &only};
+    const source *job = &s;
     if (pool)
-        tj_pool_for(pool, count, 1, hash_pieces, &s);
+        tj_pool_for(pool, count, 1, hash_pieces, (const void *)&job, sizeof job);
     else
-        hash_pieces(&s, 0, 0, count);
+        hash_pieces((const void *)&job, 0, 0, count);
     tj_digest digest = hash(&(source){(char *)s.pieces, total, -1}, 0, total);
     tj_arena_free(&arena);
     return digest;

@@ -1,5 +1,6 @@
 #include "lib/pool.h"
 #include "ir/base.h"
+#include <assert.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -13,15 +14,20 @@
 
 /* An idle worker watches for work this long, which bridges the gaps between kernels, and then sleeps. */
 enum { WATCH_NS = 200 * 1000, SPINS_PER_YIELD = 256, CACHE_LINE = 128 };
+/* Each visit to another thread's share moves cache lines between cores, which can take longer than a few
+ * pieces do. So a thread takes its last pieces at once, and gives the others a moment to finish before it
+ * helps them. */
+enum { FEW_PIECES = 32, PATIENCE_NS = 3000 };
 
 /* One thread's share of a loop. The same thread gets the same part of each loop, where its cache is warm. */
 typedef struct share {
     /* The pieces left, first << 32 | end. The job below holds still while any piece is unfinished. */
     alignas(CACHE_LINE) _Atomic uint64_t left;
     tj_pool_function *function;
-    void *context;
-    int64_t count, grain;
+    int64_t count;
+    int32_t grain;
     atomic_bool asleep;
+    alignas(int64_t) char job[TJ_MAX_JOB];
 
     alignas(CACHE_LINE) sem_t wake;
     tj_pool *pool;
@@ -57,24 +63,29 @@ static int64_t drain(share *s, int thread, bool own)
 {
     int64_t done = 0;
     for (uint64_t left = atomic_load(&s->left); has_pieces(left); left = atomic_load(&s->left)) {
-        uint64_t first = left >> 32, end = (uint32_t)left, half = (end - first + 1) / 2;
+        uint64_t first = left >> 32, end = (uint32_t)left,
+                 half = own && end - first <= FEW_PIECES ? end - first : (end - first + 1) / 2;
         if (!atomic_compare_exchange_weak(&s->left, &left,
                                           own ? pieces(first + half, end) : pieces(first, end - half)))
             continue;
         int64_t begin = (int64_t)(own ? first : end - half) * s->grain;
-        s->function(s->context, thread, begin, tj_min(begin + (int64_t)half * s->grain, s->count));
+        s->function(s->job, thread, begin, tj_min(begin + (int64_t)half * s->grain, s->count));
         done += (int64_t)half;
     }
     return done;
 }
 
-static void help(tj_pool *pool, int thread)
+static void work_on(tj_pool *pool, int thread, int owner)
 {
-    for (int i = 0; i < pool->threads; i++) {
-        int64_t done = drain(&pool->shares[(thread + i) % pool->threads], thread, i == 0);
-        if (done)
-            atomic_fetch_add(&pool->done, done);
-    }
+    int64_t done = drain(&pool->shares[owner], thread, owner == thread);
+    if (done)
+        atomic_fetch_add(&pool->done, done);
+}
+
+static void help_others(tj_pool *pool, int thread)
+{
+    for (int i = 1; i < pool->threads; i++)
+        work_on(pool, thread, (thread + i) % pool->threads);
 }
 
 /* Returns true now and then, after letting any other thread that wants this core have it. */
@@ -124,8 +135,14 @@ static void wake(share *s)
 static void *work(void *argument)
 {
     share *s = argument;
+    int thread = (int)(s - s->pool->shares);
     while (!atomic_load(&s->pool->closing)) {
-        help(s->pool, (int)(s - s->pool->shares));
+        work_on(s->pool, thread, thread);
+        unsigned spins = 0;
+        for (int64_t until = tj_now_ns() + PATIENCE_NS; !is_wanted(s) && tj_now_ns() < until;)
+            spin(&spins);
+        if (!is_wanted(s))
+            help_others(s->pool, thread);
         await_work(s);
     }
     return NULL;
@@ -170,28 +187,35 @@ void tj_pool_free(tj_pool *pool)
     free(pool);
 }
 
-void tj_pool_for(tj_pool *pool, int64_t count, int64_t grain, tj_pool_function *function, void *context)
+void tj_pool_for(tj_pool *pool, int64_t count, int64_t grain, tj_pool_function *function, const void *job,
+                 size_t job_size)
 {
+    assert(job_size <= TJ_MAX_JOB);
     if (pool->threads == 1 || count <= grain) {
-        function(context, 0, 0, count);
+        function(job, 0, 0, count);
         return;
     }
     if (pool->process != getpid())
         start_workers(pool);
-    grain = tj_max(grain, count / INT32_MAX + 1);
+    grain = tj_clamp(grain, count / INT32_MAX + 1, INT32_MAX);
     int64_t total = tj_ceil_div(count, grain), goal = atomic_load(&pool->done) + total;
     for (int i = pool->threads - 1; i >= 0; i--) {
         share *s = &pool->shares[i];
         s->function = function;
-        s->context = context;
+        memcpy(s->job, job, job_size);
         s->count = count;
-        s->grain = grain;
+        s->grain = (int32_t)grain;
         atomic_store(&s->left, pieces((uint64_t)tj_ceil_div(total * i, pool->threads),
                                       (uint64_t)tj_ceil_div(total * (i + 1), pool->threads)));
         if (i > 0 && i <= pool->started && has_pieces(atomic_load(&s->left)))
             wake(s);
     }
-    help(pool, 0);
-    for (unsigned spins = 0; atomic_load(&pool->done) != goal;)
+    work_on(pool, 0, 0);
+    unsigned spins = 0;
+    for (int64_t until = tj_now_ns() + PATIENCE_NS; atomic_load(&pool->done) != goal && tj_now_ns() < until;)
+        spin(&spins);
+    if (atomic_load(&pool->done) != goal)
+        help_others(pool, 0);
+    while (atomic_load(&pool->done) != goal)
         spin(&spins);
 }

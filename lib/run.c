@@ -57,9 +57,9 @@ typedef struct launch {
     int64_t epoch;
 } launch;
 
-static void run_tasks(void *context, int thread, int64_t begin, int64_t end)
+static void run_tasks(const void *job, int thread, int64_t begin, int64_t end)
 {
-    const launch *l = context;
+    const launch *l = job;
     tj_worker *worker = l->workers[thread];
     worker->memo = worker->epoch == l->epoch ? worker->memo : -1;
     worker->epoch = l->epoch;
@@ -71,7 +71,7 @@ static tj_status run_kernel(tj_context *context, const tj_instruction *instructi
     launch l = {instruction->function, context->pointers + instruction->first_address, context->workers,
                 ++context->epoch};
     tj_pool_for(context->pool, instruction->tasks,
-                context->pace.eager ? instruction->eager_grain : instruction->grain, run_tasks, &l);
+                context->pace.eager ? instruction->eager_grain : instruction->grain, run_tasks, &l, sizeof l);
     return instruction->complaint_count ? collect_faults(context, instruction, diag) : TJ_OK;
 }
 

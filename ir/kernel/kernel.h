@@ -121,7 +121,8 @@ struct tj_kernel {
     const tj_contraction *contraction; /* NULL for a map */
     int64_t reduce_step, reduce_size;  /* a map may fold the digits index / step % size; or both are 0 */
     int64_t slide_step, slide_size;    /* neighbours along these digits load the same elements; or 0 */
-    bool serial;                       /* its stores may collide, and the last must win */
+    bool walks;  /* so do neighbours along the next digits, which are to be taken one after another */
+    bool serial; /* its stores may collide, and the last must win */
     int64_t macs;
     tj_type mac_type;
 

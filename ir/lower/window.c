@@ -209,6 +209,9 @@ void tj_convolve_depthwise(tj_lowering *l, tj_view weights, const int64_t *kerne
     folding f = begin_folding(l, &window, &product.input, kernel[3]);
     f.x.kernel->macs = tj_count(op->outputs[0]) * taps;
     f.x.kernel->mac_type = op->inputs[0]->type;
+    /* Floats wait on the second cache, unless they walk down a few rows at a time. But rows that another core
+     * wrote arrive far sooner in the order of memory. */
+    f.x.kernel->walks = product.operand == TJ_FP32 && l->plan->options.threads == 1;
     tj_node *sum = f.reduced == 1 && product.group > 1 ? grouped_sum(&f, weights, &product, kernel[1])
                                                        : plain_sum(&f, weights, product.sum_type);
     end_folding(&f);

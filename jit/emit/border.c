@@ -29,8 +29,41 @@ static void fill_from_axis(tj_emitter *e, const tj_store *store, LLVMValueRef st
          (border->whole.dims[axis] - before - size) * step);
 }
 
+/* Each task fills its share of the slices along `axis`. They lie beside what it has stored, as a rule, so
+ * that no cache line changes hands. */
+static void fill_share(tj_emitter *e, const tj_store *store, int axis)
+{
+    const tj_border *border = store->border;
+    int64_t slices = border->whole.dims[axis], step = tj_shape_step(&border->whole, axis);
+    LLVMValueRef first = v_quotient(e, v_times(e, e->begin, slices), e->tasks);
+    LLVMValueRef end = v_quotient(e, v_times(e, e->end, slices), e->tasks);
+    TJ_IF(e, has_slices, LLVMBuildICmp(e->builder, LLVMIntNE, first, end, "")) {
+        TJ_FOR_RANGE(e, slice, first, end) {
+            LLVMValueRef start =
+                v_at(e, store->buffer->type, v_address(e, store->buffer, 0), v_times(e, slice.index, step));
+            LLVMValueRef place = v_plus_k(e, slice.index, -border->start[axis]);
+            TJ_IF(e, outside, v_compare(e, LLVMIntUGE, place, border->box.dims[axis])) {
+                fill(e, store, start, step);
+            }
+            TJ_IF(e, inside, v_compare(e, LLVMIntULT, place, border->box.dims[axis])) {
+                fill_from_axis(e, store, start, axis + 1);
+            }
+        }
+    }
+}
+
 void tj_emit_border(tj_emitter *e, const tj_store *store)
 {
+    enum { LEAST_SLICE = 64 };
+    const tj_shape *whole = &store->border->whole;
+    int axis = 0;
+    while (axis + 1 < whole->rank && whole->dims[axis] == 1)
+        axis++;
+    if (e->tasks > 1 && tj_shape_step(whole, axis) >= LEAST_SLICE &&
+        whole->dims[axis] < INT64_MAX / e->tasks) {
+        fill_share(e, store, axis);
+        return;
+    }
     TJ_IF(e, first_task, v_compare(e, LLVMIntEQ, e->begin, 0)) {
         fill_from_axis(e, store, v_address(e, store->buffer, 0), 0);
     }

@@ -47,12 +47,13 @@ void tj_emit_kernel(tj_emitter *e, const char *symbol)
         e->pointers[i] =
             v_named(LLVMBuildLoad2(e->builder, pointer, slot, ""), e->step->arguments[i].buffer->name);
     }
-    for (size_t i = 0; i < kernel->store_count; i++)
-        if (kernel->stores[i].border)
-            tj_emit_border(e, &kernel->stores[i]);
+
     (!kernel->contraction            ? tj_emit_map
      : kernel->contraction->winograd ? tj_emit_winograd
                                      : tj_emit_contraction)(e);
+    for (size_t i = 0; i < kernel->store_count; i++)
+        if (kernel->stores[i].border)
+            tj_emit_border(e, &kernel->stores[i]);
     LLVMBuildRetVoid(e->builder);
     tj_arena_free(&e->arena);
 }

@@ -7,6 +7,8 @@ enum { TASK_BOXES = 32, TASK_BYTES = 4096 };
 typedef struct nest {
     tj_box box;
     int unrolled, copies;
+    int walked;      /* the axis that the innermost loop goes down, */
+    int64_t walk;    /* and how far */
     bool runs;       /* a box is a run to copy, and no vector */
     int split;       /* the axis whose stretches are tasks; those before it are part of the task's number */
     int64_t stretch; /* in boxes */
@@ -14,7 +16,8 @@ typedef struct nest {
 
 static int64_t span_along(const nest *n, int axis)
 {
-    return n->box.axes[axis].extent * (axis == n->unrolled ? n->copies : 1);
+    return n->box.axes[axis].extent * (axis == n->unrolled ? n->copies : 1) *
+           (axis == n->walked ? n->walk : 1);
 }
 
 /* Reductions loop over their own axes. */
@@ -71,6 +74,33 @@ static void emit_body(tj_emitter *e, nest *n)
         tj_frame_finish(e, &frames[copy]);
 }
 
+static void emit_walk(tj_emitter *e, nest *n)
+{
+    tj_axis *axis = &n->box.axes[n->walked];
+    LLVMValueRef first = axis->first;
+    TJ_FOR(e, down, n->walk) {
+        if (n->walk > 1)
+            axis->first = v_plus(e, first, down.index);
+        emit_body(e, n);
+    }
+    axis->first = first;
+}
+
+/* The first row of a walk loads about half a row more than the others. */
+static void plan_walk(const tj_emitter *e, nest *n)
+{
+    enum { LONGEST = 14 };
+    n->walk = 1;
+    if (n->copies == 1 || n->unrolled == 0 || !e->kernel->walks)
+        return;
+    n->walked = n->unrolled - 1;
+    const tj_axis *axis = &n->box.axes[n->walked];
+    for (int64_t count = 2; axis->extent == 1 && count <= tj_min(axis->size, LONGEST); count++)
+        if (tj_ceil_div(axis->size, count) * (2 * count + 1) <=
+            tj_ceil_div(axis->size, n->walk) * (2 * n->walk + 1))
+            n->walk = count;
+}
+
 static void emit_loops(tj_emitter *e, nest *n, int axis, LLVMValueRef first, LLVMValueRef end)
 {
     tj_loop loop = tj_loop_begin(e, tj_format(&e->arena, "axis%d", axis), first, end);
@@ -80,13 +110,13 @@ static void emit_loops(tj_emitter *e, nest *n, int axis, LLVMValueRef first, LLV
     else if (n->runs)
         copy_run(e, &n->box);
     else
-        emit_body(e, n);
+        emit_walk(e, n);
     tj_loop_end(e, &loop);
 }
 
 static void plan_tasks(tj_emitter *e, nest *n)
 {
-    int64_t boxes = 1;
+    int64_t boxes = n->walk;
     for (int i = 0; i < n->box.rank; i++)
         if (tj_is_reduced(e->kernel, &n->box.axes[i]))
             boxes *= tj_ceil_div(n->box.axes[i].size, n->box.axes[i].extent);
@@ -119,6 +149,7 @@ void tj_emit_map(tj_emitter *e)
     n.runs = tj_copies_runs(e, &n.box);
     if (n.runs)
         cut_runs(e, &n);
+    plan_walk(e, &n);
     plan_tasks(e, &n);
     int64_t steps = steps_along(e, &n, n.split), stretches = tj_ceil_div(steps, n.stretch);
     bool single = e->tasks == 1;
