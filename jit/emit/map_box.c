@@ -228,11 +228,12 @@ static bool fill_rows(const tj_emitter *e, tj_box *box, int64_t native)
     return true;
 }
 
-/* Up to eight registers of sums, and no more code than the kernel's work pays for. */
+/* Up to half the registers hold sums, and no more code than the kernel's work pays for. */
 static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolled)
 {
     int64_t registers = tj_ceil_div(tj_box_lanes(box), tj_lanes(e->machine, TJ_INT32));
-    int64_t most = tj_min(tj_clamp(e->kernel->count / 4096, 4, 8), tj_max(8 / registers, 1));
+    int64_t most =
+        tj_min(tj_clamp(e->kernel->count / 512, 4, 8), tj_max(e->machine->registers / 2 / registers, 1));
     int best = 1;
     for (int i = 0; e->hot && i < box->rank; i++) {
         const tj_axis *axis = &box->axes[i];
