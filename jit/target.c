@@ -22,6 +22,9 @@ static const feature_def feature_defs[] = {
 
 enum { V3 = TJ_SSE4 | TJ_AVX2, V4 = V3 | TJ_AVX512, ICELAKE = V4 | TJ_AVX512_VNNI | TJ_AVX512_VBMI };
 
+/* About the most of the last cache that a core reaches quickly, whatever the whole chip has. */
+enum { L3_BYTES = 32 << 20 };
+
 /* LLVM's C API cannot tell what a named CPU has. The first row of an architecture is its baseline. */
 typedef struct cpu_def {
     tj_architecture architecture;
@@ -109,7 +112,7 @@ static tj_status unknown_cpu(tj_arena *arena, tj_architecture architecture, cons
     return tj_cannot_run(diag, "unknown CPU %s; the choices are: %s", name, names);
 }
 
-static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes)
+static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64_t l3_bytes)
 {
     unsigned has = target->features;
     bool arm = target->architecture == TJ_AARCH64,
@@ -120,7 +123,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes)
                                         : 16,
         .registers = arm || (has & TJ_AVX512) ? 32 : 16,
         .l2_bytes = l2_bytes,
-        .l3_bytes = 32 << 20,
+        .l3_bytes = l3_bytes,
         .byte_dot = vnni               ? TJ_BYTE_DOT_MIXED
                     : has & TJ_DOTPROD ? TJ_BYTE_DOT_SIGNED
                                        : TJ_BYTE_DOT_NONE,
@@ -160,10 +163,12 @@ tj_status tj_target_choose(tj_arena *arena, const tj_options *options, tj_target
     bool same_kind = target->architecture == architecture_of(host);
     bool native = same_kind && !name && (options->cpu || !options->target);
     unsigned present = same_kind ? host_features(arena) : 0;
-    int64_t l2_bytes = native ? sysconf(_SC_LEVEL2_CACHE_SIZE) : 0;
+    int64_t l2_bytes = native ? sysconf(_SC_LEVEL2_CACHE_SIZE) : 0,
+            l3_bytes = native ? sysconf(_SC_LEVEL3_CACHE_SIZE) : 0;
     target->features = native ? present : cpu->features;
     target->runs_here = same_kind && !(target->features & ~present);
     target->tune = native ? adopt(arena, LLVMGetHostCPUName()) : name ? tj_llvm_cpu_name(name) : "generic";
-    describe(arena, target, l2_bytes > 0 ? l2_bytes : cpu->l2_kib * 1024);
+    describe(arena, target, l2_bytes > 0 ? l2_bytes : cpu->l2_kib * 1024,
+             l3_bytes > 0 ? tj_min(l3_bytes, L3_BYTES) : L3_BYTES);
     return TJ_OK;
 }

@@ -80,6 +80,21 @@ static void offer_twin(tj_lowering *l, tj_view source, tj_view copy, const tj_fo
     source.buffer->twin = tj_arena_copy(&l->plan->arena, &twin, sizeof twin);
 }
 
+/* A buffer like `target` that the kernel fills with `value` already, for another reader; or NULL. */
+static tj_buffer *same_copy(const tj_expr *x, tj_view target, const tj_node *value)
+{
+    tj_layout layout = tj_layout_compose(&target.layout, &x->order);
+    for (size_t i = 0; i < x->kernel->store_count; i++) {
+        const tj_store *store = &x->kernel->stores[i];
+        tj_buffer *buffer = store->buffer;
+        if (store->value == value && !store->offset && buffer->space == TJ_SPACE_WORKING &&
+            buffer->writer == x->kernel && buffer->count == target.buffer->count &&
+            tj_layout_equal(store->layout, &layout))
+            return buffer;
+    }
+    return NULL;
+}
+
 tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_border *border)
 {
     int64_t count = tj_shape_count(&border->whole);
@@ -91,6 +106,9 @@ tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_bo
         tj_buffer_new(l->plan, TJ_SPACE_WORKING, form->to, count + form->slack, view.buffer->name), box};
     tj_expr x;
     tj_node *value = convert(l, &x, view, form, &box);
+    tj_buffer *same = count == tj_layout_count(&box) ? same_copy(&x, target, value) : NULL;
+    if (same)
+        return (tj_view){same, tj_layout_line(count, 1)};
     tj_store *store = tj_write(&x, target, value);
     if (count > tj_layout_count(&box)) {
         tj_border *own = tj_arena_copy(&l->plan->arena, border, sizeof *border);

@@ -74,13 +74,6 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job);
 /* Begins the kernel for `c`, and gives its sums, corrected. */
 tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contraction *c,
                              const tj_product *product);
-/* Sets c's tile from its other sizes. Returns the cycles that a batch with one tap should take. */
-double tj_choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even);
-/* Whether threads should keep to their own rows, and each read all of so many weights. */
-bool tj_shares_by_rows(const tj_job *job, int64_t rows, int64_t weights);
-/* The `cycles` of all threads together, or longer if they must wait to read so many bytes of weights so many
- * times. */
-double tj_with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings);
 /* Needs: c's taps, depth and tile. Sets its weights from [batches, columns, taps, run] (pack.c). */
 void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run);
 /* Constant weights in a narrower type that holds them all, if that pays; it sets c->shortened. */

@@ -1,4 +1,5 @@
 /* Decides on Winograd's method, and on which of its forms. */
+#include "ir/lower/cost.h"
 #include "ir/lower/transforms.h"
 #include <math.h>
 
@@ -40,54 +41,6 @@ typedef struct candidate {
     double cycles;
 } candidate;
 
-/* The consecutive elements that make a part of the depth. */
-static int64_t run_of(const tj_window *window, const tj_winograd *w)
-{
-    return window->channels * (tj_last_axes(window)[1].dilation == 1 ? w->axes[1].phases : 1);
-}
-
-/* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
-static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles,
-                            int64_t weight_bytes)
-{
-    int64_t l2_bytes = l->plan->machine.l2_bytes, threads = l->plan->options.threads;
-    int64_t tile_bytes = tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * 4;
-    int64_t room = weight_bytes * 3 <= l2_bytes * 2 ? l2_bytes / 6 : l2_bytes * 3 / 2;
-    int64_t blocks = tj_ceil_div(tiles, tj_max(room / tile_bytes, 1));
-    bool by_rows =
-        blocks > 1 || tj_shares_by_rows(job, c->rows, weight_bytes / (int64_t)tj_type_size(c->operand));
-    return by_rows ? tj_min(tj_round_up(blocks, threads), tiles) : 1;
-}
-
-/* Sets the tile, the block and the cycles. */
-static void plan_method(const tj_lowering *l, const tj_job *job, candidate *way)
-{
-    const tj_machine *machine = &l->plan->machine;
-    const tj_winograd *w = &way->w;
-    tj_contraction *c = &way->c, patches = *c;
-    patches.rows = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
-                   tj_ceil_div(w->width, w->axes[1].outputs);
-    double points = (double)tj_points(w), products = points * tj_choose_tile(machine, &patches, true);
-    c->tile_rows = patches.tile_rows;
-    c->tile_columns = patches.tile_columns;
-
-    int64_t columns = tj_round_up(c->columns, c->tile_columns),
-            weight_bytes = tj_rows_of_panel(c) * columns * 4;
-    int64_t tiles = tj_ceil_div(patches.rows, c->tile_rows),
-            blocks = count_blocks(l, job, c, tiles, weight_bytes);
-    way->w.block = tj_ceil_div(tiles, blocks) * c->tile_rows;
-
-    /* Cycles for each point of a patch, on its way in and out. Threads that share a block each bring it in.
-     */
-    int64_t lanes = tj_lanes(machine, TJ_INT32), run = run_of(&job->window, w);
-    double vectors = (double)(c->depth / run * tj_ceil_div(run, lanes * c->group));
-    double in = c->multiplier == TJ_BY_PAIRS ? 3 * vectors + 2 + 24 / points : 2.5 * vectors,
-           out = (points > 1 ? 1.5 : 2.5) * (double)(columns / lanes);
-    in *= fmax((double)l->plan->options.threads / (double)blocks, 1);
-    way->cycles =
-        tj_with_weights(l, products, weight_bytes, blocks) + (double)patches.rows * points * (in + out);
-}
-
 /* Whether the methods that `way` now has are sound, and save anything. */
 static bool is_allowed(const tj_job *job, const tj_product *product, const candidate *way)
 {
@@ -124,7 +77,7 @@ static void try_methods(const tj_lowering *l, const tj_job *job, const tj_produc
         way.c.depth = layers * way.w.axes[0].phases * way.w.axes[1].phases * window->channels;
         if (!is_allowed(job, product, &way))
             continue;
-        plan_method(l, job, &way);
+        way.cycles = tj_plan_winograd(l, job, &way.c, &way.w);
         if (way.cycles < best->cycles)
             *best = way;
     }
@@ -143,7 +96,7 @@ static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candi
     }
     /* Slack also asks for a dense copy, in which a run's phases are neighbours. A short run is read past its
      * end. */
-    int64_t run = run_of(&job->window, &way->w), lanes = tj_lanes(&l->plan->machine, form.to);
+    int64_t run = tj_run_of(&job->window, &way->w), lanes = tj_lanes(&l->plan->machine, form.to);
     form.slack = run > patches.channels || (run < lanes && (run & (run - 1))) ? lanes : 0;
     tj_windows windows = tj_slide(l, job->input, &patches, &form);
     way->c.input = windows.corners;
@@ -158,17 +111,22 @@ static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candi
     tj_layout_push(&way->w.window, patches.channels, 1);
 }
 
+/* Transformed bytes need 16 bits. */
+static tj_product as_words(const tj_lowering *l, const tj_product *direct)
+{
+    tj_product product = {TJ_INT16, 2, .sum_type = TJ_INT32, direct->sums, direct->sums};
+    product.input = (tj_form){direct->input.from, TJ_INT16, l->op->inputs[3]};
+    product.weights = (tj_form){TJ_INT8, TJ_INT8};
+    return product;
+}
+
 tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles)
 {
     if (!applies(l, job, direct))
         return (tj_view){0};
     const tj_machine *machine = &l->plan->machine;
     bool real = direct->operand == TJ_FP32;
-    tj_product product = *direct;
-    if (!real)
-        product = (tj_product){TJ_INT16,           2,        {direct->input.from, TJ_INT16, l->op->inputs[3]},
-                               {TJ_INT8, TJ_INT8}, TJ_INT32, direct->sums,
-                               direct->sums};
+    tj_product product = real ? *direct : as_words(l, direct);
     candidate best = {.cycles = l->plan->options.full_effort ? INFINITY : direct_cycles};
     try_methods(l, job, &product, TJ_BY_LANES, &best);
     candidate paired = best;

@@ -64,8 +64,8 @@ static bool add_compiler(FILE *stream)
 
 static void add_settings(FILE *stream, const tj_target *target, const tj_options *options)
 {
-    fprintf(stream, "\ntarget %s %s %s %s %lld\n", target->triple, target->cpu, target->tune,
-            target->attributes, (long long)target->machine.l2_bytes);
+    fprintf(stream, "\ntarget %s %s %s %s %lld %lld\n", target->triple, target->cpu, target->tune,
+            target->attributes, (long long)target->machine.l2_bytes, (long long)target->machine.l3_bytes);
     fprintf(stream, "options %d %d %d %d %d %d %d %d\n", options->threads, options->level, options->once,
             options->keep_intermediates, options->no_fusion, options->full_effort, options->guard_pages,
             options->guard_starts);

@@ -1,0 +1,190 @@
+#include "ir/lower/cost.h"
+#include "ir/lower/transforms.h"
+#include <math.h>
+
+/* Rows that do not lie at even steps need a pointer register each. */
+enum { MAX_UNEVEN_ROWS = 8 };
+enum { FEW_REGISTERS = 16, L1_BYTES = 32 * 1024 };
+
+/* ---- Tiles ---- */
+
+/* Setting a register of sums down in memory takes as long as two multiplies, which a shallow layer notices.
+ * It is worth the code of a RESCALE for every row, if there are registers left for one. */
+static bool keeps_sums(const tj_machine *machine, const tj_contraction *c, int64_t sums)
+{
+    enum { SHALLOW = 32, EPILOGUE_REGISTERS = 12 };
+    return !tj_is_real(c->operand) && !c->winograd && c->depth / c->group <= SHALLOW &&
+           sums <= machine->registers - EPILOGUE_REGISTERS;
+}
+
+/* Two multiplies and two loads a cycle, a multiply taking four: true of every core that we target. */
+static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
+{
+    rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
+    double rate = c->multiplier == TJ_BY_PAIRS                   ? 2.85
+                  : c->operand == TJ_INT16 && !machine->word_dot ? 1.5
+                                                                 : 2;
+    rate = c->operand == TJ_INT16 && machine->splits_words ? 1 : rate;
+    /* A broadcast comes from the first cache. So do the weights if they are few; else from the second. */
+    bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
+    double sums = (double)(rows * vectors),
+           loads = fmax(0.5 * (double)(rows + vectors),
+                        near ? 0 : 2.5 * (double)vectors * machine->vector_bytes / 64);
+    double step = fmax(fmax(sums / rate, loads), c->multiplier == TJ_BY_PAIRS ? 5.3 : 4) +
+                  0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
+    return step * (double)tj_ceil_div(c->depth, c->group) +
+           (keeps_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
+}
+
+/* The rows whose sums fit in registers beside the weights and a few values in passing. */
+static int64_t most_rows(const tj_machine *machine, const tj_contraction *c, int64_t vectors)
+{
+    int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : c->operand == TJ_INT16 && !machine->word_dot ? 2 : 1;
+    bool split = c->multiplier != TJ_BY_LANES || (c->operand == TJ_INT16 && machine->splits_words);
+    int64_t rows = (machine->registers - spare) / vectors - (split ? 2 : 1);
+    return c->multiplier == TJ_BY_MATRIX ? rows / 2 * 2 : rows;
+}
+
+/* Sets c's tile from its other sizes. Returns the cycles that a batch with one tap should take. */
+static double choose_tile(const tj_machine *machine, tj_contraction *c, bool rows_are_even)
+{
+    int64_t width = tj_lanes(machine, c->operand == TJ_FP64 ? TJ_FP64 : TJ_INT32) / c->ways;
+    int64_t limit = tj_min(c->rows, rows_are_even ? TJ_MAX_TILE_ROWS : MAX_UNEVEN_ROWS);
+    double best = INFINITY;
+    for (int64_t vectors = 1; vectors <= tj_min(tj_ceil_div(c->columns, width), TJ_MAX_TILE_VECTORS);
+         vectors++) {
+        for (int64_t rows = 1; rows <= tj_min(most_rows(machine, c, vectors), limit); rows++) {
+            int64_t tiles = tj_ceil_div(c->rows, rows) * tj_ceil_div(c->columns, vectors * width);
+            double cycles = (double)tiles * tile_cycles(machine, c, rows, vectors);
+            if (cycles < best) {
+                best = cycles;
+                c->tile_rows = rows;
+                c->tile_columns = vectors * width;
+                c->keeps_sums = keeps_sums(machine, c, rows * vectors);
+            }
+        }
+    }
+    return best;
+}
+
+/* ---- Memory and threads ---- */
+
+/* `cycles`, or longer if they must wait to read so many bytes of weights so many times. */
+static double with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings)
+{
+    /* Bytes a cycle: for one core from the shared cache, for one from memory, and for all of them from
+     * memory. */
+    static const double shared = 20, one = 9, all = 36;
+    const tj_machine *machine = &l->plan->machine;
+    bool cached = l->plan->constant_bytes * 4 <= (double)machine->l3_bytes;
+    double waiting = (double)bytes / (cached ? shared : fmin(one, all / l->plan->options.threads));
+    waiting += bytes > machine->l2_bytes ? (double)bytes * (double)(readings - 1) / shared : 0;
+    return fmax(cycles, waiting) + fmin(cycles, waiting) / 4;
+}
+
+/* Threads that keep to their own rows, layer after layer, read only what they wrote themselves; but then each
+ * of them reads all the weights. A line from another core's cache costs several from the shared one. */
+static bool shares_by_rows(const tj_job *job, int64_t rows, int64_t weights)
+{
+    enum { REMOTE_COST = 4 };
+    return job->batches == 1 && weights / REMOTE_COST <= rows * (job->window.channels + job->columns);
+}
+
+static int64_t rows_in_part(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
+{
+    enum { LEAST_ROWS = 24 };
+    bool by_rows = shares_by_rows(job, c->rows, c->columns * c->depth);
+    return tj_ceil_div(c->rows, by_rows ? tj_clamp(c->rows / LEAST_ROWS, 1, l->plan->options.threads) : 1);
+}
+
+/* ---- The direct method ---- */
+
+bool tj_job_is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
+{
+    double sums = (double)(c->batches * c->rows * c->columns);
+    return !l->cycle &&
+           tj_is_fleeting(l->plan, sums * (double)tj_window_terms(&job->window) / (double)c->group);
+}
+
+/* A column's lanes must be added together at the end, so sharing it out has to save more than that costs. */
+double tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c)
+{
+    tj_machine own = l->plan->machine, *machine = &own;
+    if (tj_job_is_fleeting(l, job, c))
+        own.registers = FEW_REGISTERS;
+    tj_contraction part = *c;
+    part.depth *= tj_layout_count(&c->taps);
+    part.rows = c->part_rows = rows_in_part(l, job, &part);
+    bool even = tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1;
+    /* Run-time weights are easier to pack, or to use where they are, without ways. */
+    bool lies_along_depth = job->weights.buffer->data || tj_layout_inner(&job->weights.layout).stride == 1;
+    bool ways_allowed = c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth;
+    double least = INFINITY;
+    do {
+        double folding = (double)(part.rows * part.columns * (part.ways - 1)) / tj_lanes(machine, TJ_INT32);
+        double cycles = choose_tile(machine, &part, even) + 1.5 * folding;
+        if (cycles < 0.95 * least) {
+            least = cycles;
+            c->tile_rows = part.tile_rows;
+            c->tile_columns = part.tile_columns;
+            c->keeps_sums = part.keeps_sums;
+            c->group = part.group;
+            c->ways = part.ways;
+        }
+        part.group *= 2;
+        part.ways *= 2;
+    } while (ways_allowed && c->depth % part.group == 0 && part.ways <= tj_lanes(machine, TJ_INT32));
+    return least * (double)c->rows / (double)part.rows;
+}
+
+double tj_direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction c)
+{
+    c.depth = tj_round_up(tj_window_terms(&job->window), c.group);
+    c.input.layout = tj_layout_line(c.rows, 1);
+    double cycles = tj_plan_direct(l, job, &c);
+    return with_weights(l, cycles, c.depth * c.columns * (int64_t)tj_type_size(c.operand), 1);
+}
+
+/* ---- Winograd's method ---- */
+
+/* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
+static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles,
+                            int64_t weight_bytes)
+{
+    int64_t l2_bytes = l->plan->machine.l2_bytes, threads = l->plan->options.threads;
+    int64_t tile_bytes = tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * 4;
+    int64_t room = weight_bytes * 3 <= l2_bytes * 2 ? l2_bytes / 6 : l2_bytes * 3 / 2;
+    int64_t blocks = tj_ceil_div(tiles, tj_max(room / tile_bytes, 1));
+    bool by_rows =
+        blocks > 1 || shares_by_rows(job, c->rows, weight_bytes / (int64_t)tj_type_size(c->operand));
+    return by_rows ? tj_min(tj_round_up(blocks, threads), tiles) : 1;
+}
+
+/* The cycles that each point of a patch takes on its way in and out, as fitted to measurements. */
+static double point_cycles(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t blocks)
+{
+    int64_t lanes = tj_lanes(&l->plan->machine, TJ_INT32), run = tj_run_of(&job->window, c->winograd);
+    int64_t inputs = c->depth / run * tj_ceil_div(run, lanes * c->group),
+            sums = tj_round_up(c->columns, c->tile_columns) / lanes;
+    double points = (double)tj_points(c->winograd);
+    double in = c->multiplier == TJ_BY_PAIRS ? 3 * (double)inputs + 2 + 24 / points : 2.5 * (double)inputs;
+    /* Threads that share a block each bring it in. */
+    return in * fmax(l->plan->options.threads / (double)blocks, 1) + (points > 1 ? 1.5 : 2.5) * (double)sums;
+}
+
+double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w)
+{
+    tj_contraction patches = *c;
+    patches.rows = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
+                   tj_ceil_div(w->width, w->axes[1].outputs);
+    double points = (double)tj_points(w), products = points * choose_tile(&l->plan->machine, &patches, true);
+    c->tile_rows = patches.tile_rows;
+    c->tile_columns = patches.tile_columns;
+
+    int64_t weight_bytes = tj_rows_of_panel(c) * tj_round_up(c->columns, c->tile_columns) * 4;
+    int64_t tiles = tj_ceil_div(patches.rows, c->tile_rows),
+            blocks = count_blocks(l, job, c, tiles, weight_bytes);
+    w->block = tj_ceil_div(tiles, blocks) * c->tile_rows;
+    return with_weights(l, products, weight_bytes, blocks) +
+           (double)patches.rows * points * point_cycles(l, job, c, blocks);
+}

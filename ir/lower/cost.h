@@ -1,0 +1,19 @@
+/* The cost model, which chooses tiles and methods. Cycles are those of all threads together, for one batch.
+ */
+#ifndef TJ_IR_LOWER_COST_H
+#define TJ_IR_LOWER_COST_H
+
+#include "ir/kernel/winograd.h"
+#include "ir/lower/sliding.h"
+
+/* Such a job gets the direct method and a small tile, which are the quickest to prepare. */
+bool tj_job_is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contraction *c);
+
+/* Estimates the direct method before anything is laid out for it. */
+double tj_direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction c);
+/* Needs: c's input, taps and depth. Sets its tile, ways and parts; returns the cycles of its tiles. */
+double tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c);
+/* Needs: c's depth and multiplier, and w's transforms. Sets the tile and the block; returns the cycles. */
+double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w);
+
+#endif
