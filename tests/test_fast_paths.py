@@ -142,12 +142,16 @@ def test_errors_of_a_large_image_do_not_add_up_past_the_limit_on_bias(tosa_jit):
 
 
 @pytest.mark.parametrize("weights", [Graph.const, Graph.input])
-@pytest.mark.parametrize(("image", "kernel"), [((12, 12, 32), 3), ((4, 4, 300), 3), ((3, 5, 2501), 1)], ids=str)
+@pytest.mark.parametrize(
+    ("image", "kernel"), [((12, 12, 32), 3), ((4, 4, 300), 3), ((3, 5, 2501), 1)], ids=str
+)
 @pytest.mark.parametrize("extreme", [False, True])
 def test_int16_inputs_as_bytes_or_as_halves(tosa_jit, weights, image, kernel, extreme):
     rng, g = np.random.default_rng(image), Graph()
     x, w = rng.integers(-32768, 32768, (2, *image)), rng.integers(-128, 128, (40, kernel, kernel, image[2]))
     if extreme:
         x[0], x[1, ::2], w[0], w[1] = -32768, 32767, -128, 127
-    y = g.op("CONV2D", g.input("int16", x), weights(g, "int8", w), g.const("int48", [7]), pad=[kernel // 2] * 4)
+    y = g.op(
+        "CONV2D", g.input("int16", x), weights(g, "int8", w), g.const("int48", [7]), pad=[kernel // 2] * 4
+    )
     assert_agrees(g.output(y))

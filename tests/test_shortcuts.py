@@ -73,7 +73,7 @@ def test_transposes_of_whole_and_broken_tiles(type, shape):
     assert_agrees(g, g.op("TRANSPOSE", g.input(type, integers("int16", shape)), perms=[1, 0]))
 
 
-@pytest.mark.parametrize("length", [2047, 2049, 70001])
+@pytest.mark.parametrize("length", [45, 8191, 8193, 70001])
 def test_copies_of_long_runs(length):
     g = Graph()
     x = g.input("int16", integers("int16", (3, length)))

@@ -264,12 +264,12 @@ static int64_t copied_run(const tj_kernel *kernel, const tj_box *box)
 
 bool tj_copies_runs(const tj_emitter *e, const tj_box *box)
 {
-    enum { LONG_RUN = 4096, FEW_REGISTERS = 4 };
+    enum { LONG_RUN = 16384, FEW_REGISTERS = 4 };
     int64_t bytes = copied_run(e->kernel, box), least = e->machine->vector_bytes;
     return bytes >= LONG_RUN || (e->hot && bytes > least && bytes <= FEW_REGISTERS * least);
 }
 
-static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t native)
+static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t native, int64_t inner)
 {
     const tj_kernel *kernel = e->kernel;
     int64_t whole = e->machine->vector_bytes / s->narrowest;
@@ -282,6 +282,10 @@ static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t native
         return s->narrowest == 1 || s->dots ? tj_min(whole, 2 * native) : native;
     if (!kernel->reduce_size && kernel->count >= MANY && kernel->node_count >= LONG_CHAIN)
         return 4 * native;
+    /* One stream, or narrow ones, flow from the far caches faster in long bursts; two wide ones do not. */
+    if (!kernel->reduce_size && kernel->count >= MANY && inner >= 4 * native &&
+        (s->layout_count <= 2 || s->widest < 4 || s->looks_up))
+        return 8 * native;
     /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
     return tj_clamp(whole, 2 * native, 4 * native);
 }
@@ -303,7 +307,7 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
         /* A row that is looked up as one is cheaper than several that must be gathered; and a copy has no
          * arithmetic to save by taking narrower boxes. */
         int64_t enough = tj_min(native, bytes / (e->hot && kernel->node_count == 1 ? 2 : 4));
-        fill_lanes(box, e->hot ? lanes_wanted(e, &s, native) : native,
+        fill_lanes(box, e->hot ? lanes_wanted(e, &s, native, box->axes[box->rank - 1].size) : native,
                    s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : enough);
     }
     return choose_unrolling(e, box, unrolled);

@@ -50,7 +50,9 @@ def find_suite(args: argparse.Namespace, work: Path) -> Path:
     if not suite.exists():
         print(f"Generating {suite}", flush=True)
         if kind:
-            (generate.small if args.small else generate.layers)(suite, args.tosa_version, args.jobs, args.seed)
+            (generate.small if args.small else generate.layers)(
+                suite, args.tosa_version, args.jobs, args.seed
+            )
         else:
             # A folder of the default name must hold every operator.
             generate.official(suite, args.tosa_version, args.jobs, args.operators if args.suite else [])

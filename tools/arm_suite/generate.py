@@ -136,7 +136,16 @@ def layers(folder: Path, version: str, jobs: int, seed: int) -> None:
     """Float convolutions of a network's size, which alone reach Winograd's method."""
     # The generator remembers the shapes and kernels of its earlier runs.
     with _all_or_nothing(folder) as work, ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
-        common = ["--tosa-version", version, "--seed", str(seed), "-o", str(work / "cases"), "--filter", "^conv2d$"]
+        common = [
+            "--tosa-version",
+            version,
+            "--seed",
+            str(seed),
+            "-o",
+            str(work / "cases"),
+            "--filter",
+            "^conv2d$",
+        ]
         common += ["--max-conv-dilation", "1", "--max-conv-padding", "0", "--tensor-dim-range", "64,100"]
         common += ["--target-dtype", "fp32"]
         runs = [

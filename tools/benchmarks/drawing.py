@@ -47,7 +47,7 @@ class Draw:
     macs: int = 0
     bytes_read: int = 0
     peer: Callable[[], Any] | None = None
-    expected: list[Array] | None = None  # where the reference model would take minutes
+    expected: list[Array] | None = None  # where the reference model would take minutes, or be far out
 
     @property
     def type(self) -> str:

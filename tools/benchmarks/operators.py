@@ -70,6 +70,11 @@ def array(tensor: Tensor) -> Array:
     return tensor.values
 
 
+def numbers(tensor: Tensor) -> Array:
+    values = array(tensor).astype("f8") / (64 if tensor.type == "mxint8" else 1)
+    return values * array(tensor.scales).astype("f8").repeat(BLOCK_SIZE, -1) if tensor.scales else values
+
+
 def channels_first(tensor: Tensor) -> Array:
     return np.moveaxis(array(tensor), -1, 1)
 
@@ -335,6 +340,10 @@ def matmul(d: Draw) -> None:
     b = weights(d, second, [n, c, w] if d.operator == "MATMUL" else [n, w, c])
     d.finish(a, b)
     d.macs = n * h * c * w
+    if (
+        d.result_type in ("fp16", "bf16") and d.size != "small"
+    ):  # the reference model sums in that type, and drifts
+        d.expected = [numbers(a) @ (numbers(b) if d.operator == "MATMUL" else numbers(b).swapaxes(1, 2))]
     if second == d.type in ("fp32", "int8"):
         matrices = array(b) if d.operator == "MATMUL" else array(b).swapaxes(1, 2)
         operands = peer_operands(d, array(a), matrices[0] if n == 1 else matrices)

@@ -80,9 +80,11 @@ def best_time(call: Callable[[], Any]) -> float:
 
 
 def in_turns(*calls: Callable[[], Any] | None) -> list[float]:
-    """The best time of each, or 0. Taking turns shares out the machine's slow moments."""
-    turns = [[best_time(call) if call else 0 for call in calls] for _ in range(TURNS)]
-    return [min(times) for times in zip(*turns, strict=True)]
+    """The best time of each, or 0. Taking turns shares out the machine's slow moments.
+
+    The first round does not count: whoever goes first in it finds the caches as filling the buffers left them."""
+    turns = [[best_time(call) if call else 0 for call in calls] for _ in range(1 + TURNS)]
+    return [min(times) for times in zip(*turns[1:], strict=True)]
 
 
 def copying(draw: Draw) -> Callable[[], Any] | None:
