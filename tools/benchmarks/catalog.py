@@ -12,6 +12,8 @@ class Network:
     tflite: Arm's converter, from a trained model in the shared folder.
     torch: ExecuTorch's Arm backend, from a model in export_torch.py.
     variant: Arm's converter, from a model in variants.py.
+
+    Nothing has been tuned to an `extra` network.
     """
 
     name: str
@@ -44,14 +46,18 @@ NETWORKS = [
     Network("et_resnet18_f32", "torch", "resnet18"),
     Network("et_minilm_i8", "torch", "minilm"),
     Network("et_minilm_f32", "torch", "minilm"),
-    Network("narrow_mobilenet_i8", "variant", "narrow_mobilenet", extra=True),
-    Network("narrow_mobilenet_f32", "variant", "narrow_mobilenet", extra=True),
-    Network("batched_resnet_i8", "variant", "batched_resnet", extra=True),
-    Network("batched_resnet_f32", "variant", "batched_resnet", extra=True),
-    Network("wide_kernels_i8", "variant", "wide_kernels", extra=True),
-    Network("wide_kernels_f32", "variant", "wide_kernels", extra=True),
-    Network("et_vit_tiny_f32", "torch", "vit_tiny", extra=True),
-    Network("et_decoder_step_f32", "torch", "decoder_step", extra=True),
-    Network("et_resnet18_i16", "torch", "resnet18", extra=True),
-    Network("et_resnet18_f16", "torch", "resnet18", extra=True),
+    Network("narrow_mobilenet_i8", "variant", "narrow_mobilenet"),
+    Network("narrow_mobilenet_f32", "variant", "narrow_mobilenet"),
+    Network("batched_resnet_i8", "variant", "batched_resnet"),
+    Network("batched_resnet_f32", "variant", "batched_resnet"),
+    Network("wide_kernels_i8", "variant", "wide_kernels"),
+    Network("wide_kernels_f32", "variant", "wide_kernels"),
+    Network("et_vit_tiny_f32", "torch", "vit_tiny"),
+    Network("et_decoder_step_f32", "torch", "decoder_step"),
+    Network("et_resnet18_i16", "torch", "resnet18"),
+    Network("et_resnet18_f16", "torch", "resnet18"),
+    Network("plain_stack_i8", "variant", "plain_stack", extra=True),
+    Network("plain_stack_f32", "variant", "plain_stack", extra=True),
+    Network("batched_separable_i8", "variant", "batched_separable", extra=True),
+    Network("batched_separable_f32", "variant", "batched_separable", extra=True),
 ]

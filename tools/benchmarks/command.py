@@ -80,7 +80,7 @@ def parse() -> argparse.Namespace:
     add(
         "--networks",
         type=networks,
-        default="main",
+        default="main,extra",
         help="names or patterns with commas between, main or extra",
     )
     add("--runtimes", type=among(RUNTIMES), default=",".join(RUNTIMES), help="which to time")

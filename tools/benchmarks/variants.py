@@ -40,3 +40,21 @@ def wide_kernels(net: Any) -> list[Any]:
     x = net.conv(net.conv(x, 56, 5, 1, "relu"), 112, 2, 2, "relu")
     x = net.conv(net.conv(x, 112, 7, 1, "relu", depthwise=True), 160, 5, 2, "relu")
     return [net.conv(net.global_pool(x), 50)]
+
+
+def plain_stack(net: Any) -> list[Any]:
+    """3 x 3 layers between pools, as in VGG, at 100 x 76."""
+    x = net.input([1, 100, 76, 3])
+    for width, repeats in [(40, 2), (80, 2), (176, 3), (288, 2)]:
+        for _ in range(repeats):
+            x = net.conv(x, width, 3, act="relu")
+        x = net.max_pool(x, 2, 2)
+    return [net.conv(net.conv(net.global_pool(x), 640, act="relu"), 200)]
+
+
+def batched_separable(net: Any) -> list[Any]:
+    """Depthwise and pointwise layers in turn, on a batch of three 128 x 160 images."""
+    x = net.conv(net.input([3, 128, 160, 3]), 24, 3, 2, "relu6")
+    for width, stride in [(48, 1), (96, 2), (96, 1), (192, 2), (192, 1), (384, 2), (384, 1), (768, 2)]:
+        x = net.conv(net.conv(x, x.shape[3], 3, stride, "relu6", depthwise=True), width, act="relu6")
+    return [net.conv(net.global_pool(x), 120)]
