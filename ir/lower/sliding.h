@@ -1,4 +1,4 @@
-/* What convolutions, pools and matrix products share: sliding windows, and the choice of arithmetic. */
+/* The sliding windows of convolutions, pools and matrix products. */
 #ifndef TJ_IR_LOWER_SLIDING_H
 #define TJ_IR_LOWER_SLIDING_H
 
@@ -33,57 +33,5 @@ static inline int64_t tj_window_terms(const tj_window *window)
 /* The windows in all of its images. */
 int64_t tj_window_count(const tj_window *window);
 tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *given, const tj_form *form);
-
-/* How an operator's inputs and weights are multiplied. */
-typedef struct tj_product {
-    tj_type operand; /* as in tj_contraction */
-    int64_t group;
-    tj_form input, weights;
-    tj_type sum_type;
-    tj_range raw, sums; /* of the sums as computed, and as they should be */
-    /* Bytes are multiplied with these left in; then a term for each column, and one for each row, make up for
-     * it. */
-    int64_t offset, weight_zp;
-    tj_view correction, row_correction; /* either may have no buffer */
-} tj_product;
-
-/* When int8 may be multiplied as bytes instead of being widened. Simple: the correction is a constant. */
-typedef enum tj_bytes { TJ_BYTES_NEVER, TJ_BYTES_IF_SIMPLE, TJ_BYTES_ALWAYS } tj_bytes;
-
-/* For l->op, whose `weights` are given as columns of `depth` elements. */
-tj_product tj_choose_product(tj_lowering *l, tj_view input, tj_view weights, int64_t depth, tj_bytes bytes);
-/* Adds the kernels for the corrections that are not constants. `windows` are rows of `depth` prepared inputs.
- */
-void tj_correct_bytes(tj_lowering *l, tj_product *p, tj_view windows, tj_view weights, int64_t depth);
-/* Adds the bias to `sums`, which are in the output's order, and defines l->op's output. */
-void tj_finish_sums(tj_lowering *l, tj_view sums);
-
-/* Lowers l->op as a DEPTHWISE_CONV2D whose `weights` have the shape `kernel`. */
-void tj_convolve_depthwise(tj_lowering *l, tj_view weights, const int64_t *kernel);
-
-/* Sums over [batches, windows, columns]. `weights` are [batches, columns, taps, channels]. The batches
- * either all read the whole input, or are its images. */
-typedef struct tj_job {
-    tj_view input, weights;
-    tj_window window;
-    int64_t batches, columns;
-    bool images_are_batches;
-} tj_job;
-
-tj_view tj_contract(tj_lowering *l, const tj_job *job);
-/* Begins the kernel for `c`, and gives its sums, corrected. */
-tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contraction *c,
-                             const tj_product *product);
-/* Needs: c's taps, depth and tile. Sets its weights from [batches, columns, taps, run] (pack.c). */
-void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run);
-/* Constant weights in a narrower type that holds them all, if that pays; it sets c->shortened. */
-tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights);
-/* The sums of a job that has very few columns, if a map suits it; else no buffer. */
-tj_view tj_thin_sums(tj_lowering *l, const tj_job *job);
-/* The same sums by Winograd's method, if that is sound and should beat `direct_cycles`; else no buffer. */
-tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles);
-
-/* The same for int16 inputs, if two smaller products are faster (words.c). */
-tj_view tj_word_sums(tj_lowering *l, const tj_job *job, const tj_product *whole, double direct_cycles);
 
 #endif

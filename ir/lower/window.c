@@ -1,6 +1,6 @@
 /* DEPTHWISE_CONV2D and the pools: maps in which each output folds a window of its own channel.
  * A small window is written out tap by tap; a large one is a reduction. */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 #include <math.h>
 
 enum { MAX_WRITTEN_OUT = 64 };

@@ -33,7 +33,7 @@ typedef struct tj_emitter {
 void tj_emit_kernel(tj_emitter *e, const char *symbol);
 /* The body of each kind of kernel. */
 void tj_emit_map(tj_emitter *e);
-void tj_emit_contraction(tj_emitter *e);
+void tj_emit_direct(tj_emitter *e);
 void tj_emit_winograd(tj_emitter *e);
 void tj_emit_border(tj_emitter *e, const tj_store *store);
 

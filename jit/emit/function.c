@@ -50,7 +50,7 @@ void tj_emit_kernel(tj_emitter *e, const char *symbol)
 
     (!kernel->contraction            ? tj_emit_map
      : kernel->contraction->winograd ? tj_emit_winograd
-                                     : tj_emit_contraction)(e);
+                                     : tj_emit_direct)(e);
     for (size_t i = 0; i < kernel->store_count; i++)
         if (kernel->stores[i].border)
             tj_emit_border(e, &kernel->stores[i]);

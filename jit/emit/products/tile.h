@@ -1,6 +1,6 @@
 /* The parts of a matrix product that the direct method and Winograd's share. */
-#ifndef TJ_JIT_EMIT_TILE_H
-#define TJ_JIT_EMIT_TILE_H
+#ifndef TJ_JIT_EMIT_PRODUCTS_TILE_H
+#define TJ_JIT_EMIT_PRODUCTS_TILE_H
 
 #include "jit/emit/box.h"
 

@@ -1,6 +1,6 @@
 /* Products with so few columns that a tile's lanes would be empty. A map fills them with something else: with
  * neighbouring windows if the sums are shallow, and with a row's own terms if they are deep. */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 enum { FEW_COLUMNS = 4, SHALLOW = 32, CLOSE = 4, DEEP = 128, WORTH_A_MAP = 1 << 14 };
 

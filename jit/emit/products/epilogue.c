@@ -1,5 +1,5 @@
 /* A contraction's expression, applied to the sums of a tile or patch. */
-#include "jit/emit/tile.h"
+#include "jit/emit/products/tile.h"
 
 void tj_emit_panel(tj_emitter *e, LLVMValueRef panel, tj_rows_function *rows, void *context)
 {

@@ -1,6 +1,6 @@
 /* Lays weights out as a tile reads them: [batches, panels, groups, tile_columns, group], padded with zeros.
  */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 /* Run-time weights that already lie as a tile wants them need no copy, unless they would be read many
  * times over from far apart. */

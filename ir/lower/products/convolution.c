@@ -1,5 +1,5 @@
 /* The operators that are contractions: CONV2D, CONV3D, MATMUL and TRANSPOSE_CONV2D. */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 void tj_lower_convolution(tj_lowering *l, const tj_op *op)
 {

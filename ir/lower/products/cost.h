@@ -1,10 +1,10 @@
 /* The cost model, which chooses tiles and methods. Cycles are those of all threads together, for one batch.
  */
-#ifndef TJ_IR_LOWER_COST_H
-#define TJ_IR_LOWER_COST_H
+#ifndef TJ_IR_LOWER_PRODUCTS_COST_H
+#define TJ_IR_LOWER_PRODUCTS_COST_H
 
 #include "ir/kernel/winograd.h"
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 /* Such a job gets the direct method and a small tile, which are the quickest to prepare. */
 bool tj_job_is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contraction *c);

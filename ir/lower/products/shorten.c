@@ -1,6 +1,6 @@
 /* A product of few rows waits for its weights to come from memory. Those that began as a narrow type, or as a
  * block-scaled one, are kept in 16 bits and lengthened as they are loaded. */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 enum { CHUNK = 256 };
 

@@ -1,7 +1,7 @@
 /* Winograd's method. A task is one panel of one block of patches. A thread transforms a block's inputs when
  * it first meets it, multiplies point by point, and transforms the sums back, all within its own cache. */
 #include "jit/abi.h"
-#include "jit/emit/transform.h"
+#include "jit/emit/products/transform.h"
 
 enum { LINE = 64 };
 

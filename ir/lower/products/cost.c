@@ -1,5 +1,5 @@
-#include "ir/lower/cost.h"
-#include "ir/lower/transforms.h"
+#include "ir/lower/products/cost.h"
+#include "ir/lower/products/transforms.h"
 #include <math.h>
 
 /* Rows that do not lie at even steps need a pointer register each. */

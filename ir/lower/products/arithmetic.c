@@ -1,5 +1,5 @@
 /* The arithmetic of dot products: the narrowest operands that give exact sums, and the bias after them. */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 /* The operands of every convolution and of MATMUL end with the two zero points. */
 static const tj_tensor *zero_point_of(const tj_op *op, size_t factor)

@@ -1,6 +1,6 @@
 /* The direct method. A task is one tile. Panels of weights are taken a band at a time: every row meets
  * the band while it is in the cache, and meanwhile the next band is fetched. */
-#include "jit/emit/tile.h"
+#include "jit/emit/products/tile.h"
 
 enum { MOST_REPEATED_NODES = 48 };
 
@@ -62,7 +62,7 @@ static int64_t panels_in_band(const tj_machine *machine, int64_t panels, int64_t
     return band;
 }
 
-void tj_emit_contraction(tj_emitter *e)
+void tj_emit_direct(tj_emitter *e)
 {
     const tj_contraction *c = e->kernel->contraction;
     int64_t groups = tj_layout_count(&c->taps) * c->depth / c->group,

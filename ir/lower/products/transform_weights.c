@@ -1,5 +1,5 @@
 /* Transforms a convolution's weights into the panels that kernel/winograd.h describes. */
-#include "ir/lower/transforms.h"
+#include "ir/lower/products/transforms.h"
 #include <math.h>
 #include <string.h>
 

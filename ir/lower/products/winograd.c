@@ -1,6 +1,6 @@
 /* Decides on Winograd's method, and on which of its forms. */
-#include "ir/lower/cost.h"
-#include "ir/lower/transforms.h"
+#include "ir/lower/products/cost.h"
+#include "ir/lower/products/transforms.h"
 #include <math.h>
 
 /* The floats' error budget grows with the terms in a sum. With fewer, the transforms would use it up. */

@@ -1,5 +1,5 @@
 /* Multiplies a patch by Winograd's matrices, in few operations. */
-#include "jit/emit/transform.h"
+#include "jit/emit/products/transform.h"
 
 static LLVMValueRef factor(tj_emitter *e, tj_type type, LLVMValueRef like, int value)
 {

@@ -1,9 +1,9 @@
 /* The matrices of Winograd's method, and the weights that it multiplies by. */
-#ifndef TJ_IR_LOWER_TRANSFORMS_H
-#define TJ_IR_LOWER_TRANSFORMS_H
+#ifndef TJ_IR_LOWER_PRODUCTS_TRANSFORMS_H
+#define TJ_IR_LOWER_PRODUCTS_TRANSFORMS_H
 
 #include "ir/kernel/winograd.h"
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 /* Method 0 has one point; the others have 4, 5 and 6. */
 enum { TJ_METHODS = 4 };

@@ -1,5 +1,5 @@
 /* Winograd's matrices: Toom and Cook's interpolation of polynomials at 0, 1, -1, 2, -2 and infinity. */
-#include "ir/lower/transforms.h"
+#include "ir/lower/products/transforms.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

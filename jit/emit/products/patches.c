@@ -1,5 +1,5 @@
 /* The first stage of Winograd's method: transforms a block of patches into scratch memory. */
-#include "jit/emit/transform.h"
+#include "jit/emit/products/transform.h"
 
 LLVMValueRef tj_patch_corner(tj_emitter *e, LLVMValueRef patch)
 {

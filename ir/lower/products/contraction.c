@@ -1,5 +1,5 @@
 /* Turns windows and weights into a register-tiled matrix product. */
-#include "ir/lower/cost.h"
+#include "ir/lower/products/cost.h"
 
 enum { MATRIX_GROUP = 8 };
 

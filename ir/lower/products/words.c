@@ -1,5 +1,5 @@
 /* Products of int16 inputs by int8 weights, as two smaller products whose sums are exact in 32 bits. */
-#include "ir/lower/sliding.h"
+#include "ir/lower/products/products.h"
 
 static tj_view add_sums(tj_lowering *l, const tj_view *parts, int shift, const tj_product *whole)
 {

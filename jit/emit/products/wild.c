@@ -1,6 +1,6 @@
 /* Transforms smear an infinity or NaN over a patch, and can overflow where the sums do not; pairs turn an
  * infinity into NaN. Such sums are made again in the ordinary way. */
-#include "jit/emit/transform.h"
+#include "jit/emit/products/transform.h"
 
 static LLVMValueRef dot_product(tj_emitter *e, const tj_layout *window, LLVMValueRef inputs,
                                 LLVMValueRef weights)

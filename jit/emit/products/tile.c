@@ -1,5 +1,5 @@
 /* A tile of sums lives in registers while the whole depth goes by. */
-#include "jit/emit/tile.h"
+#include "jit/emit/products/tile.h"
 
 enum { CACHE_LINE = 64 };
 

@@ -1,9 +1,9 @@
 /* What the stages of Winograd's method share. */
-#ifndef TJ_JIT_EMIT_TRANSFORM_H
-#define TJ_JIT_EMIT_TRANSFORM_H
+#ifndef TJ_JIT_EMIT_PRODUCTS_TRANSFORM_H
+#define TJ_JIT_EMIT_PRODUCTS_TRANSFORM_H
 
 #include "ir/kernel/winograd.h"
-#include "jit/emit/tile.h"
+#include "jit/emit/products/tile.h"
 
 enum { TJ_MAX_PATCH = TJ_MAX_POINTS * TJ_MAX_POINTS };
 /* Patches of one point are brought in so many at a time, to share the work of folding their lanes. */
