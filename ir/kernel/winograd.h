@@ -33,7 +33,7 @@ typedef struct tj_transforms {
 typedef struct tj_winograd {
     tj_transforms axes[2];
     int64_t height, width; /* of an output image */
-    int64_t block;         /* patches that are transformed together: a multiple of the tile's rows */
+    int64_t block;         /* patches that are brought in together */
     tj_layout runs;        /* where the parts of a point's depth start; each is consecutive */
 
     tj_layout window;      /* where the inputs of one output lie */

@@ -17,6 +17,7 @@ import numpy as np
 from tosa_kit import Graph, command, files
 
 from . import entrants, machine
+from .catalog import NETWORKS
 from .tables import figure, table
 from .workspace import TOOLS, Workspace, run
 
@@ -73,39 +74,31 @@ def weights(megabytes: int) -> Graph:
     return g.output(x)
 
 
-def network_rows(work: Workspace, scratch: Path, runs: int) -> Iterator[list[str]]:
-    folders = ("--work", work.folder, "--shared", work.shared)
-    run(
-        sys.executable,
-        TOOLS / "bench",
-        "prepare",
-        "--networks",
-        NETWORK,
-        "--runtimes",
-        "onnxruntime",
-        *folders,
-    )
-    case = work.folder / "networks" / NETWORK
-    cold = milliseconds(lambda: run(work.tosa_jit, "run", case, "-o", scratch, "--no-cache"), runs)
-    cores = len(os.sched_getaffinity(0))
-    model = milliseconds(lambda: work.run_reference(case, scratch, cores), runs)
-    yield comparison("MobileNetV2 int8, no cache", cold, "reference model", model)
-    compiler = entrants.compile_iree(work, case, "plain", scratch / "model.vmfb")
-    yield comparison("MobileNetV2 int8, no cache", cold, "IREE's compiler", compiler)
+def prepared(work: Workspace, network: str) -> Path:
+    choice = ("--networks", network, "--runtimes", "onnxruntime")
+    run(sys.executable, TOOLS / "bench", "prepare", *choice, "--work", work.folder, "--shared", work.shared)
+    return work.folder / "networks" / network
 
-    sessions = []
+
+def uncached_rows(work: Workspace, scratch: Path, runs: int) -> Iterator[list[str]]:
+    case = prepared(work, NETWORK)
+    cold = milliseconds(lambda: run(work.tosa_jit, "run", case, "-o", scratch, "--no-cache"), runs)
+    model = milliseconds(lambda: work.run_reference(case, scratch, len(os.sched_getaffinity(0))), runs)
+    yield comparison(f"{NETWORK}, no cache", cold, "reference model", model)
+    compiler = entrants.compile_iree(work, case, "plain", scratch / "model.vmfb")
+    yield comparison(f"{NETWORK}, no cache", cold, "IREE's compiler", compiler)
+
+
+def cached_row(work: Workspace, network: str, scratch: Path, runs: int) -> list[str]:
+    case, sessions = prepared(work, network), []
     for _ in range(runs):
-        worker = entrants.Peer("onnxruntime", entrants.best_model(work, case, "onnxruntime"), cores)
+        model = entrants.best_model(work, case, "onnxruntime")
+        worker = entrants.Peer("onnxruntime", model, len(os.sched_getaffinity(0)))
         worker.close()
         sessions.append(worker.first_ms)
     run(work.tosa_jit, "run", case)
     cached = milliseconds(lambda: run(work.tosa_jit, "run", case, "-o", scratch), runs)
-    yield comparison(
-        "MobileNetV2 int8, cached",
-        cached,
-        "ONNX Runtime's session and first run",
-        statistics.median(sessions),
-    )
+    return comparison(f"{network}, cached", cached, "ONNX Runtime", statistics.median(sessions))
 
 
 def operator_rows(work: Workspace, case: Path, runs: int) -> Iterator[list[str]]:
@@ -145,7 +138,10 @@ def first_result(work: Workspace, options: Namespace) -> int:
         scratch = Path(folder)
         os.environ["XDG_CACHE_HOME"] = folder
         tiny = files.write_case(elementwise_run(1), scratch / "tiny").parent
-        rows = [*network_rows(work, scratch, options.rounds), *operator_rows(work, tiny, 10 * options.rounds)]
+        rows = list(uncached_rows(work, scratch, options.rounds))
+        cached = [NETWORK, *(network.name for network in NETWORKS if network.origin == "script")]
+        rows += [cached_row(work, network, scratch, options.rounds) for network in cached]
+        rows += operator_rows(work, tiny, 10 * options.rounds)
         rows += suite_rows(work, options.suite, scratch) if options.suite else []
         call = json.loads(run(work.tosa_jit, "bench", tiny, "--json"))["median_ms"]
     header = ["first result", "peer", "tosa-jit, ms", "peer, ms", "speed-up"]

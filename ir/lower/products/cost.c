@@ -147,10 +147,15 @@ double tj_direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction 
 
 /* ---- Winograd's method ---- */
 
-/* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
-static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles,
-                            int64_t weight_bytes)
+static int64_t transformed_bytes(const tj_contraction *c)
 {
+    return tj_rows_of_panel(c) * tj_round_up(c->columns, c->tile_columns) * 4;
+}
+
+/* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
+static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles)
+{
+    int64_t weight_bytes = transformed_bytes(c);
     int64_t l2_bytes = l->plan->machine.l2_bytes, threads = l->plan->options.threads;
     int64_t tile_bytes = tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * 4;
     int64_t room = weight_bytes * 3 <= l2_bytes * 2 ? l2_bytes / 6 : l2_bytes * 3 / 2;
@@ -172,19 +177,30 @@ static double point_cycles(const tj_lowering *l, const tj_job *job, const tj_con
     return in * fmax(l->plan->options.threads / (double)blocks, 1) + (points > 1 ? 1.5 : 2.5) * (double)sums;
 }
 
+/* For so many patches. Returns the cycles of one point. */
+static double set_tile(const tj_lowering *l, tj_contraction *c, int64_t patches)
+{
+    tj_contraction point = *c;
+    point.rows = patches;
+    double cycles = choose_tile(&l->plan->machine, &point, true);
+    c->tile_rows = point.tile_rows;
+    c->tile_columns = point.tile_columns;
+    return cycles;
+}
+
 double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w)
 {
-    tj_contraction patches = *c;
-    patches.rows = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
-                   tj_ceil_div(w->width, w->axes[1].outputs);
-    double points = (double)tj_points(w), products = points * choose_tile(&l->plan->machine, &patches, true);
-    c->tile_rows = patches.tile_rows;
-    c->tile_columns = patches.tile_columns;
-
-    int64_t weight_bytes = tj_rows_of_panel(c) * tj_round_up(c->columns, c->tile_columns) * 4;
-    int64_t tiles = tj_ceil_div(patches.rows, c->tile_rows),
-            blocks = count_blocks(l, job, c, tiles, weight_bytes);
+    enum { FEW_BLOCKS = 4 };
+    int64_t patches = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
+                      tj_ceil_div(w->width, w->axes[1].outputs);
+    double products = set_tile(l, c, patches), points = (double)tj_points(w);
+    int64_t tiles = tj_ceil_div(patches, c->tile_rows), blocks = count_blocks(l, job, c, tiles);
     w->block = tj_ceil_div(tiles, blocks) * c->tile_rows;
-    return with_weights(l, products, weight_bytes, blocks) +
-           (double)patches.rows * points * point_cycles(l, job, c, blocks);
+    /* A few blocks must be equal, or one thread would wait for another. */
+    if (blocks > 1 && l->plan->options.threads > 1 && blocks <= FEW_BLOCKS * l->plan->options.threads) {
+        w->block = tj_ceil_div(patches, blocks);
+        products = (double)blocks * set_tile(l, c, w->block);
+    }
+    return with_weights(l, points * products, transformed_bytes(c), blocks) +
+           (double)patches * points * point_cycles(l, job, c, blocks);
 }

@@ -53,7 +53,7 @@ static tj_sums multiply_tile(tj_emitter *e, const block *b, LLVMValueRef point, 
         tile.rows[row] = v_at_k(e, c->operand, first, row * p->pitch);
     /* The tiles of one point fetch the weights of the next between them. */
     tile.fetch_bytes =
-        tj_ceil_div(point_size * (int64_t)tj_type_size(c->operand) * c->tile_rows, p->w->block);
+        tj_ceil_div(point_size * (int64_t)tj_type_size(c->operand), tj_ceil_div(p->w->block, c->tile_rows));
     LLVMValueRef next = v_at_k(e, c->operand, tile.weights, point_size);
     tile.fetch = v_at(e, TJ_INT8, next, v_times(e, row_tile, tile.fetch_bytes));
     return tj_emit_tile(e, &tile);
@@ -206,11 +206,11 @@ static block lay_out_scratch(tj_emitter *e)
     const tj_contraction *c = e->kernel->contraction;
     const tj_winograd *w = c->winograd;
     int64_t size = (int64_t)tj_type_size(c->operand), points = tj_points(w);
-    int64_t rows = tj_round_up(w->block, points > 1 ? 1 : TJ_PATCHES_TOGETHER);
+    int64_t rows = tj_round_up(tj_round_up(w->block, c->tile_rows), points > 1 ? 1 : TJ_PATCHES_TOGETHER);
     /* Rows that lie a multiple of 1 KB apart would crowd into a few sets of the cache. */
     int64_t pitch = c->depth + (c->depth * size % 1024 ? 0 : LINE / size);
     block b = {{c, w, .pitch = pitch, plane_bytes(rows * pitch * size) / size},
-               .plane = plane_bytes(w->block * c->tile_columns * 4) / 4};
+               .plane = plane_bytes(rows * c->tile_columns * 4) / 4};
     b.in.inputs = v_scratch(e, points * b.in.plane * size, "transformed");
     b.products = points > 1 ? v_scratch(e, points * b.plane * 4, "products") : NULL;
     int64_t results = points > 1 ? w->axes[0].outputs * w->axes[1].outputs : c->tile_rows;
