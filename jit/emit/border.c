@@ -59,7 +59,7 @@ void tj_emit_border(tj_emitter *e, const tj_store *store)
     int axis = 0;
     while (axis + 1 < whole->rank && whole->dims[axis] == 1)
         axis++;
-    if (e->tasks > 1 && tj_shape_step(whole, axis) >= LEAST_SLICE &&
+    if (e->hot && e->tasks > 1 && tj_shape_step(whole, axis) >= LEAST_SLICE &&
         whole->dims[axis] < INT64_MAX / e->tasks) {
         fill_share(e, store, axis);
         return;

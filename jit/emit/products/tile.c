@@ -149,13 +149,12 @@ static void (*const multipliers[])(tj_emitter *, const tj_tile *, registers *, L
     [TJ_BY_LANES] = multiply_lanes, [TJ_BY_MATRIX] = multiply_matrices, [TJ_BY_PAIRS] = multiply_pairs};
 
 /* A small tile does too little in a turn to hide the loop round it. Without optimisation the sums also go
- * through memory between turns, which matters unless the whole kernel is tiny. */
+ * through memory between turns, which is worth more code the more work there is. */
 static int64_t groups_in_turn(const tj_emitter *e, const registers *r, int64_t groups)
 {
-    enum { SMALL_TILE = 16, TINY_KERNEL = 1 << 20 };
-    int64_t count = e->hot                                    ? 1 + (r->rows * r->vectors <= SMALL_TILE)
-                    : tj_kernel_work(e->kernel) > TINY_KERNEL ? 4
-                                                              : 1;
+    enum { SMALL_TILE = 16, WORTH_A_GROUP = 1 << 21, MOST = 4 };
+    int64_t count = e->hot ? 1 + (r->rows * r->vectors <= SMALL_TILE)
+                           : tj_clamp((int64_t)tj_kernel_work(e->kernel) / WORTH_A_GROUP, 1, MOST);
     while (groups % count)
         count--;
     return count;
