@@ -105,6 +105,7 @@ RECIPES: list[tuple[Recipe, tuple[str, ...], float]] = [
     (e.arithmetic, REALS, 9),
     (e.function, REALS, 4),
     (windows.conv, WINDOWED, 5),
+    (windows.layer, (*NARROW, *REALS), 0.7),
     (windows.depthwise, WINDOWED, 2),
     (windows.transpose_conv, WINDOWED, 0.7),
     (windows.matmul, WINDOWED, 3),
@@ -113,7 +114,15 @@ RECIPES: list[tuple[Recipe, tuple[str, ...], float]] = [
     (cond_if, INTS, 0.6),
     (while_loop, INTS, 0.6),
 ]
-NETWORK = (windows.conv, windows.block, windows.depthwise, windows.pool, e.quantized_add, e.arithmetic)
+NETWORK = (
+    windows.conv,
+    windows.layer,
+    windows.block,
+    windows.depthwise,
+    windows.pool,
+    e.quantized_add,
+    e.arithmetic,
+)
 
 
 def _grow(m: Maker, x: Tensor, steps: int, favoured: tuple[Recipe, ...] = ()) -> Tensor:

@@ -124,6 +124,18 @@ def conv(m: Maker, x: Tensor) -> Tensor:
     return _convolve(m, name, x, [channels, *kernel, x.shape[-1]], channels, terms, **attributes)
 
 
+def layer(m: Maker, x: Tensor) -> Tensor:
+    """A convolution of a new image with so many channels that Winograd's method applies."""
+    sizes = [m.between(1, 11) for _ in range(m.pick(2, 2, 2, 2, 3))]
+    kernel, attributes = _geometry(m, sizes)
+    terms = math.prod(kernel)
+    inputs = max(m.between(30, 400) // terms, 1) if terms > 1 else m.between(30, 130)
+    channels = max(min(m.between(8, 100), 2_000_000 // (terms * inputs * math.prod(sizes))), 1)
+    image = m.fresh(x.type, [m.pick(1, 1, 2), *sizes, inputs], constant=0)
+    name = "CONV2D" if len(sizes) == 2 else "CONV3D"
+    return _convolve(m, name, image, [channels, *kernel, inputs], channels, terms * inputs, **attributes)
+
+
 def depthwise(m: Maker, x: Tensor) -> Tensor:
     x = _image(m, x)
     kernel, attributes = _geometry(m, x.shape[1:3])
