@@ -3,7 +3,9 @@
 #include "ir/plan/plan.h"
 #include <string.h>
 
-enum { ALIGNMENT = 64, SIZE_STEPS = 8, MAX_SHELVED = 32 << 20 };
+enum { ALIGNMENT = 64, MAX_SHELVED = 32 << 20 };
+/* Classes of size: so many to each doubling. A buffer may take a block of up to sixteen times its size. */
+enum { SIZE_STEPS = 8, SIZE_CLASSES = 64 * SIZE_STEPS, MOST_CLASSES_UP = 4 * SIZE_STEPS };
 
 static size_t rounded_bytes(const tj_buffer *buffer, size_t unit)
 {
@@ -93,55 +95,56 @@ static void give_back(gaps *free, gap freed)
 
 typedef struct block {
     size_t place, bytes;
+    size_t used; /* the middle of it */
     struct block *next;
 } block;
 
 /* Threads split every buffer in the same proportions. So when a buffer takes over the bytes of one of its own
- * size, each thread writes where it last wrote, and no cache line has to change hands. */
-typedef struct shelves {
-    block *by_size[64 * SIZE_STEPS];
-    size_t room; /* how many more bytes may be set aside like this */
-} shelves;
+ * size, each thread writes where it last wrote, and no cache line has to change hands. The middle of a larger
+ * one does as well for two threads. */
+typedef struct allocator {
+    gaps free;
+    block *shelves[SIZE_CLASSES]; /* blocks that are kept whole */
+    size_t room;                  /* how many more bytes may lie idle in them */
+} allocator;
 
-/* Rounds a size up to its class, and gives the class's list of free places. */
-static block **shelf_for(shelves *s, size_t *bytes)
+/* Rounds a size up to its class, and gives the class. */
+static size_t size_class(size_t *bytes)
 {
     int power = 63 - __builtin_clzll(*bytes);
     int64_t unit = tj_max(((int64_t)1 << power) / SIZE_STEPS, ALIGNMENT);
     *bytes = (size_t)tj_round_up((int64_t)*bytes, unit);
     power = 63 - __builtin_clzll(*bytes);
-    return &s->by_size[power * SIZE_STEPS + (*bytes * SIZE_STEPS >> power) - SIZE_STEPS];
+    return (size_t)power * SIZE_STEPS + (*bytes * SIZE_STEPS >> power) - SIZE_STEPS;
 }
 
-typedef struct allocator {
-    gaps free;
-    shelves shelves;
-} allocator;
-
-static void release(allocator *a, block *used)
+static void release(allocator *a, block *b)
 {
-    size_t bytes = used->bytes;
-    block **shelf = shelf_for(&a->shelves, &bytes);
-    if (used->bytes > a->shelves.room || bytes != used->bytes) {
-        give_back(&a->free, (gap){used->place, used->place + used->bytes});
+    size_t rounded = b->bytes, shelf = size_class(&rounded);
+    if (b->used > a->room || rounded != b->bytes) {
+        give_back(&a->free, (gap){b->place, b->place + b->bytes});
+        a->room += b->bytes - b->used;
         return;
     }
-    a->shelves.room -= bytes;
-    used->next = *shelf;
-    *shelf = used;
+    a->room -= b->used;
+    b->next = a->shelves[shelf];
+    a->shelves[shelf] = b;
 }
 
 static block acquire(allocator *a, size_t bytes)
 {
-    size_t rounded = bytes;
-    block **shelf = shelf_for(&a->shelves, &rounded), *found = *shelf;
-    if (!found) {
-        bytes = rounded <= a->shelves.room ? rounded : bytes;
-        return (block){take(&a->free, bytes), bytes};
+    size_t rounded = bytes, own = size_class(&rounded);
+    for (size_t shelf = own; shelf < SIZE_CLASSES && shelf <= own + MOST_CLASSES_UP; shelf++) {
+        const block *found = a->shelves[shelf];
+        if (found) {
+            a->shelves[shelf] = found->next;
+            a->room += bytes;
+            return (block){found->place, found->bytes, bytes};
+        }
     }
-    *shelf = found->next;
-    a->shelves.room += rounded;
-    return *found;
+    size_t whole = rounded <= a->room ? rounded : bytes;
+    a->room -= whole - bytes;
+    return (block){take(&a->free, whole), whole, bytes};
 }
 
 static void place_by_lives(tj_plan *plan)
@@ -149,7 +152,7 @@ static void place_by_lives(tj_plan *plan)
     size_t count = plan->buffer_counts[TJ_SPACE_WORKING], *size = &plan->space_sizes[TJ_SPACE_WORKING],
            step = 0;
     allocator a = {{TJ_NEW(&plan->arena, gap, count + 2), 1},
-                   .shelves.room = plan->options.threads > 1 ? MAX_SHELVED : 0};
+                   .room = plan->options.threads > 1 ? MAX_SHELVED : 0};
     a.free.at[0].end = SIZE_MAX;
     block **endings = TJ_NEW(&plan->arena, block *, plan->step_count),
           *blocks = TJ_NEW(&plan->arena, block, count);
@@ -162,8 +165,8 @@ static void place_by_lives(tj_plan *plan)
             }
         }
         blocks[i] = acquire(&a, rounded_bytes(buffer, ALIGNMENT));
-        buffer->place = blocks[i].place;
-        *size = buffer->place + blocks[i].bytes > *size ? buffer->place + blocks[i].bytes : *size;
+        buffer->place = blocks[i].place + (blocks[i].bytes - blocks[i].used) / 2 / ALIGNMENT * ALIGNMENT;
+        *size = buffer->place + blocks[i].used > *size ? buffer->place + blocks[i].used : *size;
         blocks[i].next = endings[buffer->last_step];
         endings[buffer->last_step] = &blocks[i];
     }
