@@ -42,6 +42,8 @@ static void add_node(hasher *h, const tj_node *node)
         node->domain != NULL, tj_is_byte_table(node));
     if (node->layout)
         add_access(h, node->buffer, node->layout);
+    if (node->prim == TJ_PRIM_LOOKUP) /* a table is searched only where it can be read */
+        ADD(h, in[0]->range.low, in[0]->range.high, node->buffer->count - node->layout->offset);
 }
 
 static void add_store(hasher *h, const tj_store *store)
@@ -57,7 +59,7 @@ static void add_contraction(hasher *h, const tj_contraction *c)
 {
     const tj_winograd *w = c->winograd;
     ADD(h, c->shortened, c->batches, c->rows, c->columns, c->depth, c->operand, c->multiplier, c->group,
-        c->ways, c->tile_rows, c->tile_columns, c->keeps_sums, c->part_rows,
+        c->ways, c->tile_rows, c->tile_columns, c->may_keep_sums, c->part_rows,
         c->weights.buffer->space == TJ_SPACE_CONSTANT, w != NULL);
     add_access(h, c->input.buffer, &c->input.layout);
     add_access(h, c->weights.buffer, &c->weights.layout);
@@ -65,7 +67,7 @@ static void add_contraction(hasher *h, const tj_contraction *c)
     if (!w)
         return;
     ADD(h, w->axes[0].outputs, w->axes[0].points, w->axes[1].outputs, w->axes[1].points, w->height, w->width,
-        w->block);
+        w->block, w->run);
     add_access(h, w->plain_weights.buffer, &w->plain_weights.layout);
     add_access(h, NULL, &w->runs);
     add_access(h, NULL, &w->window);

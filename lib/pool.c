@@ -58,19 +58,20 @@ static bool has_pieces(uint64_t left)
     return left >> 32 < (uint32_t)left;
 }
 
-/* Does all that is left of a share, half at a time: its owner from the front, others from the back. */
+/* Does all that is left of a share, by halves until little is: its owner from the front, others from the
+ * back. */
 static int64_t drain(share *s, int thread, bool own)
 {
     int64_t done = 0;
     for (uint64_t left = atomic_load(&s->left); has_pieces(left); left = atomic_load(&s->left)) {
         uint64_t first = left >> 32, end = (uint32_t)left,
-                 half = own && end - first <= FEW_PIECES ? end - first : (end - first + 1) / 2;
+                 taken = own && end - first <= FEW_PIECES ? end - first : (end - first + 1) / 2;
         if (!atomic_compare_exchange_weak(&s->left, &left,
-                                          own ? pieces(first + half, end) : pieces(first, end - half)))
+                                          own ? pieces(first + taken, end) : pieces(first, end - taken)))
             continue;
-        int64_t begin = (int64_t)(own ? first : end - half) * s->grain;
-        s->function(s->job, thread, begin, tj_min(begin + (int64_t)half * s->grain, s->count));
-        done += (int64_t)half;
+        int64_t begin = (int64_t)(own ? first : end - taken) * s->grain;
+        s->function(s->job, thread, begin, tj_min(begin + (int64_t)taken * s->grain, s->count));
+        done += (int64_t)taken;
     }
     return done;
 }

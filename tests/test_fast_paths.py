@@ -155,3 +155,24 @@ def test_int16_inputs_as_bytes_or_as_halves(tosa_jit, weights, image, kernel, ex
         "CONV2D", g.input("int16", x), weights(g, "int8", w), g.const("int48", [7]), pad=[kernel // 2] * 4
     )
     assert_agrees(g.output(y))
+
+
+@pytest.mark.parametrize("unsigned", [False, True])
+@pytest.mark.parametrize("least", [-1, 0, 1])
+def test_rescale_of_negatives_ahead_of_a_clamp(tosa_jit, unsigned, least):
+    g = Graph()
+    x, zero_point = g.input("int16", np.arange(-2048, 2048)), -32768 * unsigned
+    mode = {"rounding_mode": "DOUBLE_ROUND", "output_unsigned": unsigned}
+    y = g.op("RESCALE", x, (1 << 30) + 12345, 32, 0, zero_point, type="int16", **mode)
+    assert_agrees(g.output(g.op("CLAMP", y, min_val=least, max_val=32767)))
+
+
+def test_kernels_that_read_different_parts_of_a_table_do_not_share_their_code(tosa_jit):
+    rng, g = np.random.default_rng(0), Graph()
+    table = g.const("int16", rng.integers(-9000, 9000, 513))
+    for least, most in (1000, 9000), (17000, 30000):
+        x = g.op(
+            "CLAMP", g.input("int16", rng.integers(-32768, 32767, (2, 512))), min_val=least, max_val=most
+        )
+        g.output(g.op("TABLE", g.op("SLICE", x, [0, 0], [1, 512]), table))
+    assert_agrees(g)

@@ -109,7 +109,7 @@ static tj_type unsigned_type(tj_type type)
 /* Lower results become this one: by saturating, or in the CLAMP that stands for a ReLU. */
 static int64_t least_kept(const tj_expr *x, tj_type to)
 {
-    bool clamped = x->reader && x->reader->code == TJ_OP_CLAMP && to == x->reader->inputs[0]->type;
+    bool clamped = x->reader && x->reader->code == TJ_OP_CLAMP && !x->op->attrs.output_unsigned;
     return clamped ? x->reader->attrs.min.i : tj_type_min(to);
 }
 

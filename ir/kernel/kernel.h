@@ -97,8 +97,8 @@ typedef struct tj_contraction {
     int64_t
         ways; /* the lanes that share a column's group, where whole vectors of columns would be wasteful */
     int64_t tile_rows, tile_columns;
-    bool keeps_sums; /* the expression takes them from the tile's registers, so its code is there for each row
-                      */
+    bool
+        may_keep_sums; /* a short expression may be repeated for each row, and take its sums from registers */
     int64_t part_rows; /* a thread goes through all the weights for this many rows, before the next */
 
     tj_view input; /* over batches and rows */

@@ -34,7 +34,8 @@ typedef struct tj_winograd {
     tj_transforms axes[2];
     int64_t height, width; /* of an output image */
     int64_t block;         /* patches that are brought in together */
-    tj_layout runs;        /* where the parts of a point's depth start; each is consecutive */
+    int64_t run;           /* a point's depth is made of runs of so many consecutive elements, */
+    tj_layout runs;        /* which start here */
 
     tj_layout window;      /* where the inputs of one output lie */
     tj_view plain_weights; /* transformed floats: dense, to redo outputs that are left infinite or NaN */
@@ -43,6 +44,15 @@ typedef struct tj_winograd {
 static inline int64_t tj_points(const tj_winograd *w)
 {
     return w->axes[0].points * w->axes[1].points;
+}
+
+/* The lanes that a run is taken in. A shorter run is read and written past its end. */
+static inline int64_t tj_run_lanes(const tj_machine *machine, const tj_contraction *c)
+{
+    int64_t lanes = tj_lanes(machine, c->operand);
+    while (lanes / 2 >= c->winograd->run)
+        lanes /= 2;
+    return lanes;
 }
 
 /* Each panel of the weights is made of rows of tile_columns groups. For each point it has a row for each

@@ -145,8 +145,9 @@ static void cut_runs(tj_emitter *e, nest *n)
 void tj_emit_map(tj_emitter *e)
 {
     nest n = {0};
-    n.copies = tj_choose_box(e, &n.box, &n.unrolled);
-    n.runs = tj_copies_runs(e, &n.box);
+    int copies = tj_choose_box(e, &n.box, &n.unrolled);
+    n.runs = copies == 0;
+    n.copies = n.runs ? 1 : copies;
     if (n.runs)
         cut_runs(e, &n);
     plan_walk(e, &n);

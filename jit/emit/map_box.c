@@ -262,7 +262,8 @@ static int64_t copied_run(const tj_kernel *kernel, const tj_box *box)
     return dense ? run->size * (int64_t)tj_type_size(kernel->nodes[0]->type) : 0;
 }
 
-bool tj_copies_runs(const tj_emitter *e, const tj_box *box)
+/* Long runs, and short ones that LLVM writes out. */
+static bool copies_runs(const tj_emitter *e, const tj_box *box)
 {
     enum { LONG_RUN = 16384, FEW_REGISTERS = 4 };
     int64_t bytes = copied_run(e->kernel, box), least = e->machine->vector_bytes;
@@ -295,8 +296,8 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
     const tj_kernel *kernel = e->kernel;
     survey s = take_survey(e);
     cut_axes(kernel, &s, box);
-    if (tj_copies_runs(e, box))
-        return 1;
+    if (copies_runs(e, box))
+        return 0;
     find_sizes(e, &s, &box->axes[box->rank - 1]);
     int64_t bytes = e->machine->vector_bytes, native = bytes / tj_max(s.widest, s.narrowest);
     int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);

@@ -1,5 +1,4 @@
 #include "ir/lower/products/cost.h"
-#include "ir/lower/products/transforms.h"
 #include <math.h>
 
 /* Rows that do not lie at even steps need a pointer register each. */
@@ -10,7 +9,7 @@ enum { FEW_REGISTERS = 16, L1_BYTES = 32 * 1024 };
 
 /* Setting a register of sums down in memory takes as long as two multiplies, which a shallow layer notices.
  * It is worth the code of a RESCALE for every row, if there are registers left for one. */
-static bool keeps_sums(const tj_machine *machine, const tj_contraction *c, int64_t sums)
+static bool may_keep_sums(const tj_machine *machine, const tj_contraction *c, int64_t sums)
 {
     enum { SHALLOW = 32, EPILOGUE_REGISTERS = 12 };
     return !tj_is_real(c->operand) && !c->winograd && c->depth / c->group <= SHALLOW &&
@@ -33,7 +32,7 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
     double step = fmax(fmax(sums / rate, loads), c->multiplier == TJ_BY_PAIRS ? 5.3 : 4) +
                   0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
     return step * (double)tj_ceil_div(c->depth, c->group) +
-           (keeps_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
+           (may_keep_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
 }
 
 /* The rows whose sums fit in registers beside the weights and a few values in passing. */
@@ -60,7 +59,7 @@ static double choose_tile(const tj_machine *machine, tj_contraction *c, bool row
                 best = cycles;
                 c->tile_rows = rows;
                 c->tile_columns = vectors * width;
-                c->keeps_sums = keeps_sums(machine, c, rows * vectors);
+                c->may_keep_sums = may_keep_sums(machine, c, rows * vectors);
             }
         }
     }
@@ -127,7 +126,7 @@ double tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c
             least = cycles;
             c->tile_rows = part.tile_rows;
             c->tile_columns = part.tile_columns;
-            c->keeps_sums = part.keeps_sums;
+            c->may_keep_sums = part.may_keep_sums;
             c->group = part.group;
             c->ways = part.ways;
         }
@@ -166,9 +165,9 @@ static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_co
 }
 
 /* The cycles that each point of a patch takes on its way in and out, as fitted to measurements. */
-static double point_cycles(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t blocks)
+static double point_cycles(const tj_lowering *l, const tj_contraction *c, int64_t blocks)
 {
-    int64_t lanes = tj_lanes(&l->plan->machine, TJ_INT32), run = tj_run_of(&job->window, c->winograd);
+    int64_t lanes = tj_lanes(&l->plan->machine, TJ_INT32), run = c->winograd->run;
     int64_t inputs = c->depth / run * tj_ceil_div(run, lanes * c->group),
             sums = tj_round_up(c->columns, c->tile_columns) / lanes;
     double points = (double)tj_points(c->winograd);
@@ -202,5 +201,5 @@ double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction 
         products = (double)blocks * set_tile(l, c, w->block);
     }
     return with_weights(l, points * products, transformed_bytes(c), blocks) +
-           (double)patches * points * point_cycles(l, job, c, blocks);
+           (double)patches * points * point_cycles(l, c, blocks);
 }

@@ -169,7 +169,7 @@ static void transform_element(const strip *s, int64_t k)
 }
 
 /* Minus the sum of w1 w2 over each column's pairs. */
-static void find_own_terms(const strip *s, int64_t point)
+static void find_column_terms(const strip *s, int64_t point)
 {
     double reals[LANES] = {0};
     uint32_t integers[LANES] = {0};
@@ -202,7 +202,7 @@ static void transform_strip(strip *s)
     for (int64_t k = 0; k < c->depth; k++)
         transform_element(s, k);
     for (int64_t point = 0; c->multiplier == TJ_BY_PAIRS && point < points; point++)
-        find_own_terms(s, point);
+        find_column_terms(s, point);
 }
 
 static void transform_panels(const tj_buffer *buffer, void *data)

@@ -14,12 +14,6 @@ static inline const tj_slide_axis *tj_last_axes(const tj_window *window)
     return window->axes + window->rank - 2;
 }
 
-/* The consecutive elements that make a part of the depth. */
-static inline int64_t tj_run_of(const tj_window *window, const tj_winograd *w)
-{
-    return window->channels * (tj_last_axes(window)[1].dilation == 1 ? w->axes[1].phases : 1);
-}
-
 /* For c's operands and multiplier. False if the method does not suit the axis. */
 bool tj_make_transforms(int method, const tj_slide_axis *axis, const tj_contraction *c, tj_transforms *t);
 /* How many times larger a point makes inputs than weights, as a rule. */

@@ -34,12 +34,19 @@ static bool is_exact(const tj_contraction *c, const tj_product *product)
            tj_transforms_fit(c);
 }
 
-/* One way to do it. */
+/* One way to do it; c.winograd is to be w. */
 typedef struct candidate {
     tj_contraction c;
     tj_winograd w;
     double cycles;
+    bool found;
 } candidate;
+
+static void adopt(candidate *best, const candidate *way)
+{
+    *best = *way;
+    best->c.winograd = &best->w;
+}
 
 /* Whether the methods that `way` now has are sound, and save anything. */
 static bool is_allowed(const tj_job *job, const tj_product *product, const candidate *way)
@@ -68,18 +75,20 @@ static void try_methods(const tj_lowering *l, const tj_job *job, const tj_produc
     int64_t layers = tj_window_taps(window) / axes[0].taps / axes[1].taps;
     candidate way = {{1, tj_window_count(window), job->columns, .operand = product->operand, multiplier,
                       product->group, 1},
-                     {.height = axes[0].outputs, axes[1].outputs}};
+                     {.height = axes[0].outputs, axes[1].outputs},
+                     .found = true};
     way.c.winograd = &way.w;
     for (int both = 0; both < TJ_METHODS * TJ_METHODS; both++) {
         if (!tj_make_transforms(both / TJ_METHODS, &axes[0], &way.c, &way.w.axes[0]) ||
             !tj_make_transforms(both % TJ_METHODS, &axes[1], &way.c, &way.w.axes[1]))
             continue;
         way.c.depth = layers * way.w.axes[0].phases * way.w.axes[1].phases * window->channels;
+        way.w.run = window->channels * (axes[1].dilation == 1 ? way.w.axes[1].phases : 1);
         if (!is_allowed(job, product, &way))
             continue;
         way.cycles = tj_plan_winograd(l, job, &way.c, &way.w);
         if (way.cycles < best->cycles)
-            *best = way;
+            adopt(best, &way);
     }
 }
 
@@ -94,10 +103,9 @@ static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candi
         axis->taps = t->points * t->phases;
         axis->stride *= t->outputs;
     }
-    /* Slack also asks for a dense copy, in which a run's phases are neighbours. A short run is read past its
-     * end. */
-    int64_t run = tj_run_of(&job->window, &way->w), lanes = tj_lanes(&l->plan->machine, form.to);
-    form.slack = run > patches.channels || (run < lanes && (run & (run - 1))) ? lanes : 0;
+    /* Slack also asks for a dense copy, in which a run's phases are neighbours. */
+    int64_t run = way->w.run, lanes = tj_run_lanes(&l->plan->machine, &way->c);
+    form.slack = run > patches.channels || run < lanes ? lanes : 0;
     tj_windows windows = tj_slide(l, job->input, &patches, &form);
     way->c.input = windows.corners;
     for (int64_t i = 0, inner = tj_window_taps(&patches); i < patches.rank; i++) {
@@ -124,22 +132,22 @@ tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *di
 {
     if (!applies(l, job, direct))
         return (tj_view){0};
-    const tj_machine *machine = &l->plan->machine;
     bool real = direct->operand == TJ_FP32;
     tj_product product = real ? *direct : as_words(l, direct);
-    candidate best = {.cycles = l->plan->options.full_effort ? INFINITY : direct_cycles};
-    try_methods(l, job, &product, TJ_BY_LANES, &best);
-    candidate paired = best;
-    if (machine->spare_adders)
-        try_methods(l, job, &product, TJ_BY_PAIRS, &paired);
-    if (!paired.c.winograd)
+    candidate unpaired = {.cycles = l->plan->options.full_effort ? INFINITY : direct_cycles}, best;
+    try_methods(l, job, &product, TJ_BY_LANES, &unpaired);
+    adopt(&best, &unpaired);
+    if (l->plan->machine.spare_adders)
+        try_methods(l, job, &product, TJ_BY_PAIRS, &best);
+    if (!best.found)
         return (tj_view){0};
-    paired.c.winograd = &paired.w;
 
+    /* Judging whether floats can be paired takes a pass over them, so it comes last. */
     tj_view weights = tj_dense(l, tj_converted(l, job->weights, &product.weights));
-    const float *sizes = tj_is_scaled(&paired.c) ? tj_pairable_sizes(l, job, &paired.c, weights) : NULL;
-    best = sizes || !real ? paired : best;
-    if (!best.c.winograd)
+    const float *sizes = tj_is_scaled(&best.c) ? tj_pairable_sizes(l, job, &best.c, weights) : NULL;
+    if (tj_is_scaled(&best.c) && !sizes)
+        adopt(&best, &unpaired);
+    if (!best.found)
         return (tj_view){0};
     lay_out_input(l, job, product.input, &best);
     best.w.plain_weights = real && tj_points(&best.w) > 1 ? weights : (tj_view){0};

@@ -100,7 +100,7 @@ void tj_emit_direct(tj_emitter *e)
         r.spot.row = v_named(v_plus(e, part, v_piece(e, row_tile, c->tile_rows, c->part_rows)), "first_row");
         point_at_rows(e, &tile, r.spot);
         r.sums = tj_emit_tile(e, &tile);
-        if (!c->keeps_sums || !e->hot || e->kernel->check_count ||
+        if (!c->may_keep_sums || !e->hot || e->kernel->check_count ||
             e->kernel->node_count > MOST_REPEATED_NODES) {
             tj_set_down(e, r.sums, scratch);
             r.sums = (tj_sums){scratch};

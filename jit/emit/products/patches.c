@@ -8,7 +8,7 @@ LLVMValueRef tj_patch_corner(tj_emitter *e, LLVMValueRef patch)
     return v_at(e, c->operand, start, v_offset(e, &c->input.layout, patch));
 }
 
-/* A point's depth, cut into vectors. A run shorter than one is read and written past its end. */
+/* A point's depth, cut into vectors.  */
 typedef struct pieces {
     int64_t run, in_run, count;
     int lanes;
@@ -16,9 +16,8 @@ typedef struct pieces {
 
 static pieces cut_depth(const tj_emitter *e, const tj_patches *p)
 {
-    int64_t runs = tj_layout_count(&p->w->runs), run = p->c->depth / runs;
-    int lanes = tj_power_above(tj_min(run, tj_lanes(e->machine, p->c->operand)));
-    return (pieces){run, tj_ceil_div(run, lanes), runs * tj_ceil_div(run, lanes), lanes};
+    int64_t lanes = tj_run_lanes(e->machine, p->c), in_run = tj_ceil_div(p->w->run, lanes);
+    return (pieces){p->w->run, in_run, tj_layout_count(&p->w->runs) * in_run, (int)lanes};
 }
 
 /* Where a piece lies, if the runs start as `runs` says. */
@@ -123,7 +122,7 @@ static LLVMValueRef add_pairs(tj_emitter *e, LLVMValueRef sum, LLVMValueRef firs
 }
 
 /* Of `points` rows that lie `apart`. Several share the work of adding their lanes together. */
-static void find_own_terms(tj_emitter *e, const tj_patches *p, LLVMValueRef row, int64_t points,
+static void find_row_terms(tj_emitter *e, const tj_patches *p, LLVMValueRef row, int64_t points,
                            int64_t apart, LLVMValueRef terms)
 {
     enum { TOGETHER = 8 };
@@ -171,7 +170,7 @@ void tj_emit_patches(tj_emitter *e, const tj_patches *p, LLVMValueRef rows)
         LLVMValueRef row = v_at(e, c->operand, p->inputs, v_times(e, g.first, p->pitch));
         transform_patches(e, p, &g, scales, row);
         if (c->multiplier == TJ_BY_PAIRS)
-            find_own_terms(e, p, row, g.count * points, points > 1 ? p->plane : p->pitch,
+            find_row_terms(e, p, row, g.count * points, points > 1 ? p->plane : p->pitch,
                            v_at(e, tj_tile_type(c), p->terms, v_times(e, g.first, points)));
     }
 }

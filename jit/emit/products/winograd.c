@@ -194,10 +194,10 @@ static void emit_untransformed(tj_emitter *e, block *b)
     }
 }
 
-/* An odd number of cache lines, so that a patch's points do not compete for one set; one is spare. */
+/* An odd number of cache lines, so that a patch's points do not compete for one set. One more than is used,
+ * since whole vectors are written and read past the last row's end. */
 static int64_t plane_bytes(int64_t used)
 {
-
     return ((tj_ceil_div(used, LINE) + 1) | 1) * LINE;
 }
 
