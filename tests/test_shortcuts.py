@@ -73,7 +73,7 @@ def test_transposes_of_whole_and_broken_tiles(type, shape):
     assert_agrees(g, g.op("TRANSPOSE", g.input(type, integers("int16", shape)), perms=[1, 0]))
 
 
-@pytest.mark.parametrize("length", [45, 8191, 8193, 70001])
+@pytest.mark.parametrize("length", [45, 4095, 4097, 70001])
 def test_copies_of_long_runs(length):
     g = Graph()
     x = g.input("int16", integers("int16", (3, length)))
@@ -190,3 +190,13 @@ def test_short_runs_with_gaps_between_them(type, channels):
     g = Graph()
     x = g.input(type, integers("int8", (1031, channels)))
     assert_agrees(g, g.op("PAD", x, [0, 1, 2, 1], 9), g.op("CONCAT", x, x, axis=1), g.op("TILE", x, [1, 3]))
+
+
+@pytest.mark.parametrize("bits", [20, 52, 53, 54, 62])
+def test_division_of_int64_on_both_sides_of_what_a_double_holds(bits):
+    rng, g = np.random.default_rng(bits), Graph(draft=True)
+    b = (rng.integers(1, 1 << 62, 999) >> rng.integers(0, 62, 999) | 1) * rng.choice([-1, 1], 999)
+    a = rng.integers(-(1 << bits), 1 << bits, 999)
+    a = a - np.fmod(a, b) + rng.integers(-1, 2, 999)
+    quotient = jit.run(g.output(g.op("INTDIV", g.input("int64", a), g.input("int64", b)))).outputs[0]
+    np.testing.assert_array_equal(quotient, (a - np.fmod(a, b)) // b)

@@ -122,8 +122,11 @@ void tj_lower_resize(tj_lowering *l, const tj_op *op)
         return;
     }
     resizer r = {l, axes, 0, 1, input->type};
-    /* Pixels of few channels must be gathered. Widening each row once leaves only whole rows to look up. */
-    if (dims[3] < tj_lanes(&l->plan->machine, TJ_INT32) && axes[0].size < dims[1] * (nearest ? 1 : 2)) {
+    /* Pixels of few channels must be gathered, and fp8 is slow to decode. Widening each row once leaves only
+     * whole rows of plain numbers to look up. */
+    bool dear = !nearest && axes[0].real && tj_type_size(input->type) == 1;
+    if ((dear || dims[3] < tj_lanes(&l->plan->machine, TJ_INT32)) &&
+        axes[0].size < dims[1] * (nearest ? 1 : 2)) {
         tj_shape wide = {4, {dims[0], axes[0].size, dims[2], dims[3]}};
         source = tj_strided(l, resize_axes((resizer){l, axes, 1, 1, input->type}, source, strides, &wide),
                             &wide, strides);

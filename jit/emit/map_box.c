@@ -265,7 +265,7 @@ static int64_t copied_run(const tj_kernel *kernel, const tj_box *box)
 /* Long runs, and short ones that LLVM writes out. */
 static bool copies_runs(const tj_emitter *e, const tj_box *box)
 {
-    enum { LONG_RUN = 16384, FEW_REGISTERS = 4 };
+    enum { LONG_RUN = 8192, FEW_REGISTERS = 4 };
     int64_t bytes = copied_run(e->kernel, box), least = e->machine->vector_bytes;
     return bytes >= LONG_RUN || (e->hot && bytes > least && bytes <= FEW_REGISTERS * least);
 }
@@ -275,16 +275,19 @@ static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t native
     const tj_kernel *kernel = e->kernel;
     int64_t whole = e->machine->vector_bytes / s->narrowest;
     /* Going down long columns, a short visit to each row would waste what the CPU prefetches of it. */
-    if (kernel->reduce_step >= ALIASING_STEP && kernel->node_count <= LONG_CHAIN)
+    if (kernel->reduce_step * (kernel->count >= MANY ? s->widest : 1) >= ALIASING_STEP &&
+        kernel->node_count <= LONG_CHAIN)
         return tj_min(e->machine->registers / 4 * native, TJ_MAX_LANES);
-    /* Registers are better spent on neighbouring windows, unless bytes or dot products would go half empty.
+    /* Registers are better spent on neighbouring windows, unless those lie in the box or it would be half
+     * empty.
      */
     if (kernel->slide_size)
-        return s->narrowest == 1 || s->dots ? tj_min(whole, 2 * native) : native;
+        return s->narrowest == 1 || s->dots || kernel->slide_step < native ? tj_min(whole, 2 * native)
+                                                                           : native;
     if (!kernel->reduce_size && kernel->count >= MANY && kernel->node_count >= LONG_CHAIN)
         return 4 * native;
     /* One stream, or narrow ones, flow from the far caches faster in long bursts; two wide ones do not. */
-    if (!kernel->reduce_size && kernel->count >= MANY && inner >= 4 * native &&
+    if (!kernel->reduce_size && kernel->count * s->narrowest >= e->machine->l2_bytes && inner >= 4 * native &&
         (s->layout_count <= 2 || s->widest < 4 || s->looks_up))
         return 8 * native;
     /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
@@ -307,9 +310,11 @@ int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
     } else if (!fill_rows(e, box, bytes / s.widest) && !fill_with_rows(e, &s, box, native)) {
         /* A row that is looked up as one is cheaper than several that must be gathered; and a copy has no
          * arithmetic to save by taking narrower boxes. */
-        int64_t enough = tj_min(native, bytes / (e->hot && kernel->node_count == 1 ? 2 : 4));
-        fill_lanes(box, e->hot ? lanes_wanted(e, &s, native, box->axes[box->rank - 1].size) : native,
-                   s.looks_up && box->axes[box->rank - 1].size >= 4 ? 4 : enough);
+        int64_t inner = box->axes[box->rank - 1].size, enough = tj_min(native, bytes / 4);
+        if (e->hot && kernel->node_count == 1)
+            enough = tj_min(native, inner < enough && kernel->count >= MANY ? bytes : bytes / 2);
+        fill_lanes(box, e->hot ? lanes_wanted(e, &s, native, inner) : native,
+                   s.looks_up && inner >= 4 ? 4 : enough);
     }
     return choose_unrolling(e, box, unrolled);
 }

@@ -191,6 +191,22 @@ static LLVMValueRef on_exponent(tj_emitter *e, LLVMValueRef *in, const void *con
     return v_call(e, tj_format(&e->arena, "llvm.x86.avx512.mask.%s.ps.512", name), NULL, 0, arguments, count);
 }
 
+/* No CPU divides vectors of int64, but while they are small a quotient of doubles truncates to the same. */
+static LLVMValueRef divide_long(tj_emitter *e, LLVMValueRef a, LLVMValueRef b)
+{
+    const int64_t small = INT64_C(1) << 52;
+    if (v_lanes(a) == 1 || !(e->target->features & TJ_AVX512))
+        return divide(e, a, b);
+    LLVMValueRef dividend = convert(e, a, TJ_INT64, TJ_FP64);
+    LLVMValueRef ratio = real_binary(e, TJ_PRIM_DIV, dividend, convert(e, b, TJ_INT64, TJ_FP64));
+    tj_var quotient = tj_var_new(e, convert(e, ratio, TJ_FP64, TJ_INT64), "quotient");
+    LLVMValueRef large = v_compare(e, LLVMIntUGT, v_binary(e, TJ_PRIM_ADD, a, v_like(a, small)), 2 * small);
+    TJ_IF_RARELY(e, inexact, v_any(e, v_binary(e, TJ_PRIM_OR, large, v_compare(e, LLVMIntEQ, b, 0)))) {
+        tj_var_set(e, quotient, divide(e, a, b));
+    }
+    return tj_var_get(e, quotient);
+}
+
 LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *operands)
 {
     LLVMValueRef a = operands[0], b = operands[1], c = operands[2];
@@ -198,6 +214,7 @@ LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *oper
     switch (node->prim) {
         // clang-format off
     case TJ_PRIM_SHL: case TJ_PRIM_SHR: case TJ_PRIM_SHR_ZERO: return shift(e, node, a, b);
+    case TJ_PRIM_DIV: return node->type == TJ_INT64 ? divide_long(e, a, b) : v_binary(e, node->prim, a, b);
     case TJ_PRIM_FMA: return v_mul_add(e, a, b, c);
     case TJ_PRIM_CLZ: return intrinsic(e, "llvm.ctlz", (LLVMValueRef[]){a, v_const(e, TJ_BOOL, (tj_scalar){0})}, 2);
     case TJ_PRIM_SQRT: return intrinsic(e, "llvm.sqrt", &a, 1);

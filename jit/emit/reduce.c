@@ -191,7 +191,7 @@ static void keep_for_later(tj_emitter *e, row *r, const tj_frame *frame)
 static tj_type leader_type(const row *r, const tj_node *node)
 {
     tj_type type = node->operands[0]->type;
-    return r->boxes <= tj_type_max(type) ? type : node->type;
+    return r->boxes <= tj_type_max(type) ? type : r->boxes <= INT16_MAX ? TJ_INT16 : TJ_INT32;
 }
 
 static void follow_leader(tj_emitter *e, const row *r, const tj_node *node, LLVMValueRef leads)

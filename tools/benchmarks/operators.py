@@ -71,8 +71,9 @@ def array(tensor: Tensor) -> Array:
 
 
 def numbers(tensor: Tensor) -> Array:
-    values = array(tensor).astype("f8") / (64 if tensor.type == "mxint8" else 1)
-    return values * array(tensor.scales).astype("f8").repeat(BLOCK_SIZE, -1) if tensor.scales else values
+    scales = array(tensor.scales).astype("f8").repeat(BLOCK_SIZE, -1) if tensor.scales else 1
+    values: Array = array(tensor).astype("f8") * scales / (64 if tensor.type == "mxint8" else 1)
+    return values
 
 
 def channels_first(tensor: Tensor) -> Array:
