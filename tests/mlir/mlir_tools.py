@@ -31,11 +31,15 @@ def mlir_opt(text, *flags):
     return pipe(text, "mlir-opt-22", *flags)
 
 
+def through_file(data, program, *flags):
+    """Arm's tools print warnings on stdout, and its converter can lose part of a long write to a pipe."""
+    with tempfile.TemporaryDirectory() as folder:
+        pipe(data, program, *flags, "-o", Path(folder, "output"))
+        return Path(folder, "output").read_bytes()
+
+
 def arm(name, data, *flags):
-    """Its output goes through a file, since it prints warnings on stdout."""
-    with tempfile.NamedTemporaryFile() as output:
-        pipe(data, files.tosa_tools_file(f"bin/{name}"), *flags, "-o", output.name)
-        return Path(output.name).read_bytes()
+    return through_file(data, files.tosa_tools_file(f"bin/{name}"), *flags)
 
 
 def ports(text, batch=1):

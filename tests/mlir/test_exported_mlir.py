@@ -6,7 +6,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from mlir_tools import CONVERTER, GENERIC, LOCATIONS, arm, mlir_opt, pipe, ports, results
+from mlir_tools import CONVERTER, GENERIC, LOCATIONS, arm, mlir_opt, pipe, ports, results, through_file
 
 from tosa_kit import DTYPES, FLOATS, VALID, command, files, jit
 
@@ -44,7 +44,7 @@ def assert_agree(graph, got, want):
 
 
 def converted(shared, name):
-    return pipe((shared / f"models/{name}.tflite").read_bytes(), CONVERTER, "--text")
+    return through_file((shared / f"models/{name}.tflite").read_bytes(), CONVERTER, "--text")
 
 
 def with_batch(text, batch):
