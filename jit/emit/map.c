@@ -30,7 +30,9 @@ static int64_t steps_along(const tj_emitter *e, const nest *n, int axis)
 
 static void place_axis(tj_emitter *e, nest *n, int axis, LLVMValueRef step)
 {
-    if (!tj_is_reduced(e->kernel, &n->box.axes[axis]))
+    if (n->runs && axis == n->box.rank - 1) /* the last is short, since memcpy takes any length */
+        n->box.axes[axis].first = v_times(e, step, span_along(n, axis));
+    else if (!tj_is_reduced(e->kernel, &n->box.axes[axis]))
         n->box.axes[axis].first = v_piece(e, step, span_along(n, axis), n->box.axes[axis].size);
 }
 
@@ -45,7 +47,11 @@ static void copy_run(tj_emitter *e, const tj_box *box)
     const tj_store *store = e->kernel->stores;
     LLVMValueRef from = tj_box_address(e, box, load->buffer, load->layout);
     LLVMValueRef to = tj_box_address(e, box, store->buffer, store->layout);
-    LLVMBuildMemCpy(e->builder, to, 1, from, 1, v_index(e, run_bytes(e, box)));
+    const tj_axis *run = &box->axes[box->rank - 1];
+    LLVMValueRef count = v_index(e, run->extent);
+    if (run->size % run->extent)
+        count = v_at_most(e, v_binary(e, TJ_PRIM_SUB, v_index(e, run->size), run->first), run->extent);
+    LLVMBuildMemCpy(e->builder, to, 1, from, 1, v_times(e, count, (int64_t)tj_type_size(load->type)));
 }
 
 static void emit_body(tj_emitter *e, nest *n)

@@ -56,8 +56,6 @@ def find_suite(args: argparse.Namespace, work: Path) -> Path:
         else:
             # A folder of the default name must hold every operator.
             generate.official(suite, args.tosa_version, args.jobs, args.operators if args.suite else [])
-    if (missing := suite / generate.NOT_GENERATED).exists():
-        print(f"Arm's generator failed to make {len(missing.read_text().splitlines())} cases: see {missing}")
     return suite
 
 

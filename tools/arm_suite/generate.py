@@ -7,7 +7,6 @@ import json
 import os
 import random
 import re
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -34,7 +33,6 @@ LAYERS = {
     "7,7": ["1,25,25,3"],
 }
 MIXED_PAIRS = 6
-NOT_GENERATED = "not-generated.txt"
 
 
 @contextlib.contextmanager
@@ -49,22 +47,17 @@ def _all_or_nothing(folder: Path) -> Iterator[Path]:
 def official(folder: Path, version: str, jobs: int, operators: list[str]) -> None:
     """The official suite, for both profiles and every extension: all of it, or that of some operators."""
     with _all_or_nothing(folder) as work:
-        (work / "cases").mkdir()
-        # The generator calls this by name.
-        stand_in = work / "tosa_verif_build_tests"
-        batch = [sys.executable, "-m", "arm_suite.batch", str(work / "cases" / NOT_GENERATED)]
-        stand_in.write_text(f'#!/bin/sh\nexec {shlex.join(batch)} "$@"\n')
-        stand_in.chmod(0o755)
+        scripts = Path(sys.executable).parent  # the generator calls its neighbours by name
         arguments = ["--tosa-version", version, "--extension", "all", "--output-type", "binary", f"-j{jobs}"]
         arguments += ["--build-directory", str(work / "build"), "--output-directory", str(work / "cases")]
         subprocess.run(
             [
-                Path(sys.executable).parent / "tosa_verif_conformance_generator",
+                scripts / "tosa_verif_conformance_generator",
                 *arguments,
                 "--op",
                 *operators,
             ],
-            env=os.environ | {"PATH": f"{work}{os.pathsep}{os.environ['PATH']}"},
+            env=os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"},
             check=True,
         )
 
