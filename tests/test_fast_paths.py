@@ -176,3 +176,15 @@ def test_kernels_that_read_different_parts_of_a_table_do_not_share_their_code(to
         )
         g.output(g.op("TABLE", g.op("SLICE", x, [0, 0], [1, 512]), table))
     assert_agrees(g)
+
+
+@pytest.mark.parametrize("full_effort", [False, True])
+@pytest.mark.parametrize(
+    ("image", "kernel"), [((15, 3, 31), 3), ((14, 14, 96), 3), ((44, 36, 72), 1)], ids=str
+)
+@pytest.mark.parametrize("columns", [12, 20, 72])
+def test_the_number_of_threads_changes_no_float(tosa_jit, full_effort, image, kernel, columns):
+    g = Graph()
+    g.output(convolution(g, "fp32", image, (kernel, kernel), columns, pad=[kernel // 2] * 4))
+    one, *others = (jit.run(g, threads=n, full_effort=full_effort).outputs[0] for n in (1, 2, 5))
+    assert all(np.array_equal(one, other) for other in others)

@@ -71,12 +71,11 @@ static double choose_tile(const tj_machine *machine, tj_contraction *c, bool row
 /* `cycles`, or longer if they must wait to read so many bytes of weights so many times. */
 static double with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings)
 {
-    /* Bytes a cycle: for one core from the shared cache, for one from memory, and for all of them from
-     * memory. */
-    static const double shared = 20, one = 9, all = 36;
+    /* Bytes a cycle. */
+    static const double shared = 20, memory = 9;
     const tj_machine *machine = &l->plan->machine;
     bool cached = l->plan->constant_bytes * 4 <= (double)machine->l3_bytes;
-    double waiting = (double)bytes / (cached ? shared : fmin(one, all / l->plan->options.threads));
+    double waiting = (double)bytes / (cached ? shared : memory);
     waiting += bytes > machine->l2_bytes ? (double)bytes * (double)(readings - 1) / shared : 0;
     return fmax(cycles, waiting) + fmin(cycles, waiting) / 4;
 }
@@ -105,43 +104,63 @@ bool tj_job_is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contra
            tj_is_fleeting(l->plan, sums * (double)tj_window_terms(&job->window) / (double)c->group);
 }
 
-/* A column's lanes must be added together at the end, so sharing it out has to save more than that costs. */
-double tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c)
+static tj_machine machine_for(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
 {
-    tj_machine own = l->plan->machine, *machine = &own;
-    if (tj_job_is_fleeting(l, job, c))
-        own.registers = FEW_REGISTERS;
-    tj_contraction part = *c;
-    part.depth *= tj_layout_count(&c->taps);
-    part.rows = c->part_rows = rows_in_part(l, job, &part);
-    bool even = tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1;
+    tj_machine machine = l->plan->machine;
+    machine.registers = tj_job_is_fleeting(l, job, c) ? FEW_REGISTERS : machine.registers;
+    return machine;
+}
+
+static bool rows_are_even(const tj_contraction *c)
+{
+    return tj_layout_part(&c->input.layout, 1, c->rows).rank <= 1;
+}
+
+/* A column's lanes must be added together at the end, so sharing it out has to save more than that costs.
+ * Returns the cycles. */
+static double choose_ways(const tj_lowering *l, const tj_job *job, tj_contraction *c)
+{
+    tj_machine machine = machine_for(l, job, c);
+    tj_contraction trial = *c;
+    trial.depth *= tj_layout_count(&c->taps);
     /* Run-time weights are easier to pack, or to use where they are, without ways. */
     bool lies_along_depth = job->weights.buffer->data || tj_layout_inner(&job->weights.layout).stride == 1;
-    bool ways_allowed = c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth;
+    bool allowed = c->multiplier == TJ_BY_LANES && c->operand != TJ_FP64 && lies_along_depth;
+    int lanes = tj_lanes(&machine, TJ_INT32);
     double least = INFINITY;
     do {
-        double folding = (double)(part.rows * part.columns * (part.ways - 1)) / tj_lanes(machine, TJ_INT32);
-        double cycles = choose_tile(machine, &part, even) + 1.5 * folding;
+        double folding = (double)(c->rows * c->columns * (trial.ways - 1)) / lanes;
+        double cycles = choose_tile(&machine, &trial, rows_are_even(c)) + 1.5 * folding;
         if (cycles < 0.95 * least) {
             least = cycles;
-            c->tile_rows = part.tile_rows;
-            c->tile_columns = part.tile_columns;
-            c->may_keep_sums = part.may_keep_sums;
-            c->group = part.group;
-            c->ways = part.ways;
+            c->group = trial.group;
+            c->ways = trial.ways;
         }
-        part.group *= 2;
-        part.ways *= 2;
-    } while (ways_allowed && c->depth % part.group == 0 && part.ways <= tj_lanes(machine, TJ_INT32));
-    return least * (double)c->rows / (double)part.rows;
+        trial.group *= 2;
+        trial.ways *= 2;
+    } while (allowed && c->depth % trial.group == 0 && trial.ways <= lanes);
+    return least;
 }
 
 double tj_direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction c)
 {
     c.depth = tj_round_up(tj_window_terms(&job->window), c.group);
     c.input.layout = tj_layout_line(c.rows, 1);
-    double cycles = tj_plan_direct(l, job, &c);
+    double cycles = choose_ways(l, job, &c);
     return with_weights(l, cycles, c.depth * c.columns * (int64_t)tj_type_size(c.operand), 1);
+}
+
+void tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c)
+{
+    tj_machine machine = machine_for(l, job, c);
+    choose_ways(l, job, c);
+    tj_contraction part = *c;
+    part.depth *= tj_layout_count(&c->taps);
+    part.rows = c->part_rows = rows_in_part(l, job, &part);
+    choose_tile(&machine, &part, rows_are_even(c));
+    c->tile_rows = part.tile_rows;
+    c->tile_columns = part.tile_columns;
+    c->may_keep_sums = part.may_keep_sums;
 }
 
 /* ---- Winograd's method ---- */
@@ -152,10 +171,11 @@ static int64_t transformed_bytes(const tj_contraction *c)
 }
 
 /* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
-static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles)
+static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_contraction *c, int64_t tiles,
+                            int64_t threads)
 {
     int64_t weight_bytes = transformed_bytes(c);
-    int64_t l2_bytes = l->plan->machine.l2_bytes, threads = l->plan->options.threads;
+    int64_t l2_bytes = l->plan->machine.l2_bytes;
     int64_t tile_bytes = tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * 4;
     int64_t room = weight_bytes * 3 <= l2_bytes * 2 ? l2_bytes / 6 : l2_bytes * 3 / 2;
     int64_t blocks = tj_ceil_div(tiles, tj_max(room / tile_bytes, 1));
@@ -165,15 +185,14 @@ static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_co
 }
 
 /* The cycles that each point of a patch takes on its way in and out, as fitted to measurements. */
-static double point_cycles(const tj_lowering *l, const tj_contraction *c, int64_t blocks)
+static double point_cycles(const tj_lowering *l, const tj_contraction *c)
 {
     int64_t lanes = tj_lanes(&l->plan->machine, TJ_INT32), run = c->winograd->run;
     int64_t inputs = c->depth / run * tj_ceil_div(run, lanes * c->group),
             sums = tj_round_up(c->columns, c->tile_columns) / lanes;
     double points = (double)tj_points(c->winograd);
     double in = c->multiplier == TJ_BY_PAIRS ? 3 * (double)inputs + 2 + 24 / points : 2.5 * (double)inputs;
-    /* Threads that share a block each bring it in. */
-    return in * fmax(l->plan->options.threads / (double)blocks, 1) + (points > 1 ? 1.5 : 2.5) * (double)sums;
+    return in + (points > 1 ? 1.5 : 2.5) * (double)sums;
 }
 
 /* For so many patches. Returns the cycles of one point. */
@@ -187,19 +206,20 @@ static double set_tile(const tj_lowering *l, tj_contraction *c, int64_t patches)
     return cycles;
 }
 
-double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w)
+double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w,
+                        int threads)
 {
     enum { FEW_BLOCKS = 4 };
     int64_t patches = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
                       tj_ceil_div(w->width, w->axes[1].outputs);
     double products = set_tile(l, c, patches), points = (double)tj_points(w);
-    int64_t tiles = tj_ceil_div(patches, c->tile_rows), blocks = count_blocks(l, job, c, tiles);
+    int64_t tiles = tj_ceil_div(patches, c->tile_rows), blocks = count_blocks(l, job, c, tiles, threads);
     w->block = tj_ceil_div(tiles, blocks) * c->tile_rows;
     /* A few blocks must be equal, or one thread would wait for another. */
-    if (blocks > 1 && l->plan->options.threads > 1 && blocks <= FEW_BLOCKS * l->plan->options.threads) {
+    if (blocks > 1 && threads > 1 && blocks <= FEW_BLOCKS * threads) {
         w->block = tj_ceil_div(patches, blocks);
         products = (double)blocks * set_tile(l, c, w->block);
     }
     return with_weights(l, points * products, transformed_bytes(c), blocks) +
-           (double)patches * points * point_cycles(l, c, blocks);
+           (double)patches * points * point_cycles(l, c);
 }

@@ -1,5 +1,5 @@
-/* The cost model, which chooses tiles and methods. Cycles are those of all threads together, for one batch.
- */
+/* The cost model, which chooses tiles and methods. Whatever decides the order of a sum is chosen for one
+ * thread, so that the number of threads changes no result. Cycles are for one batch. */
 #ifndef TJ_IR_LOWER_PRODUCTS_COST_H
 #define TJ_IR_LOWER_PRODUCTS_COST_H
 
@@ -11,9 +11,10 @@ bool tj_job_is_fleeting(const tj_lowering *l, const tj_job *job, const tj_contra
 
 /* Estimates the direct method before anything is laid out for it. */
 double tj_direct_cycles(const tj_lowering *l, const tj_job *job, tj_contraction c);
-/* Needs: c's input, taps and depth. Sets its tile, ways and parts; returns the cycles of its tiles. */
-double tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c);
+/* Needs: c's input, taps and depth. Sets its tile, ways and parts. */
+void tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c);
 /* Needs: c's depth and multiplier, and w's transforms. Sets the tile and the block; returns the cycles. */
-double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w);
+double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w,
+                        int threads);
 
 #endif

@@ -86,7 +86,7 @@ static void try_methods(const tj_lowering *l, const tj_job *job, const tj_produc
         way.w.run = window->channels * (axes[1].dilation == 1 ? way.w.axes[1].phases : 1);
         if (!is_allowed(job, product, &way))
             continue;
-        way.cycles = tj_plan_winograd(l, job, &way.c, &way.w);
+        way.cycles = tj_plan_winograd(l, job, &way.c, &way.w, 1);
         if (way.cycles < best->cycles)
             adopt(best, &way);
     }
@@ -149,6 +149,7 @@ tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *di
         adopt(&best, &unpaired);
     if (!best.found)
         return (tj_view){0};
+    tj_plan_winograd(l, job, &best.c, &best.w, l->plan->options.threads);
     lay_out_input(l, job, product.input, &best);
     best.w.plain_weights = real && tj_points(&best.w) > 1 ? weights : (tj_view){0};
     best.c.winograd = tj_arena_copy(&l->plan->arena, &best.w, sizeof best.w);
