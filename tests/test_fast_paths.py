@@ -69,9 +69,9 @@ def test_wide_and_narrow_layers(tosa_jit, type, weights, image, kernel, columns)
 def test_a_transformed_convolution_keeps_a_special_value_to_its_windows(run, special, kernel, channel):
     g, x = Graph(), np.ones((1, 9, 9, 64))
     x[0, 4, 5, channel] = special
-    weights = g.const("fp32", np.full((96, kernel, kernel, 64), 0.5))
+    weights = g.const("fp32", np.full((96, kernel, kernel, 64), 0.3))
     y = run(g.output(g.op("CONV2D", g.input("fp32", x), weights, g.const("fp32", [0])))).outputs[0]
-    want = np.full(y.shape, 32.0 * kernel**2)
+    want = np.full(y.shape, 64 * 0.3 * kernel**2)
     want[0, 5 - kernel : 5, 6 - kernel : 6] = special
     np.testing.assert_allclose(y, want, rtol=1e-4)
 
@@ -127,6 +127,19 @@ def test_scaled_products_of_very_large_and_small_inputs(tosa_jit, exponent, kern
     w = rng.uniform(-1, 1, (64, kernel, kernel, 50))
     w[5] = 0
     assert_agrees(g.output(g.op("CONV2D", g.input("fp32", x), g.const("fp32", w), g.const("fp32", [0]))))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "channels", "stride"), [(1, 200, 1), (3, 5, 1), (3, 64, 1), (5, 24, 1), (7, 3, 2)], ids=str
+)
+@pytest.mark.parametrize(("input_bits", "weight_bits"), [(1, 12), (7, 7), (12, 1)])
+def test_floats_that_are_whole_numbers_add_up_exactly(run, kernel, channels, stride, input_bits, weight_bits):
+    rng, g = np.random.default_rng(channels), Graph()
+    x = rng.integers(-(1 << input_bits), 1 << input_bits, (1, 19, 19, channels))
+    w = rng.integers(-(1 << weight_bits), 1 << weight_bits, (64, kernel, kernel, channels))
+    y = g.op("CONV2D", g.input("fp32", x), g.const("fp32", w / 16), g.const("fp32", [0]), stride=[stride] * 2)
+    windows = np.lib.stride_tricks.sliding_window_view(x[0], (kernel, kernel), (0, 1))[::stride, ::stride]
+    np.testing.assert_array_equal(run(g.output(y)).outputs[0][0], np.einsum("yxcij,nijc->yxn", windows, w) / 16)
 
 
 def test_errors_of_a_large_image_do_not_add_up_past_the_limit_on_bias(tosa_jit):

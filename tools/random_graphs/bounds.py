@@ -129,10 +129,7 @@ def _contraction(op: Op, x: list[Array], e: list[Array], result: Array) -> Array
     bias = np.zeros(1) if op.name == "MATMUL" else x[2]
     gain, most = (np.abs(x[1]) + e[1]).sum(summed).max(), (np.abs(x[0]) + e[0]).max()
     moved = gain * e[0].max() + terms * e[1].max() * most + e[2].max()
-    # Winograd's transforms divide, so they round even whole numbers.
-    is_large = terms >= 144 and terms > x[1].shape[-1]
-    may_transform = op.name in ("CONV2D", "CONV3D") and is_large and not op.attributes.get("local_bound")
-    grain = 0 if moved or may_transform else min(_grain(x[0]) * _grain(x[1]), _grain(bias))
+    grain = 0 if moved else min(_grain(x[0]) * _grain(x[1]), _grain(bias))
     return np.asarray(
         moved + _sum_error(op, terms, gain * most + np.abs(bias).max(), np.abs(result) + np.abs(bias), grain)
     )

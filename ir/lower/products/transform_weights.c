@@ -15,8 +15,7 @@ typedef struct recipe {
     double lead; /* of inputs over weights, at a typical point */
 } recipe;
 
-/* Where tap (y, x) of element `k` of the depth lies in a column; -1 if its phase has no such tap. */
-static int64_t place_in_column(const tj_window *window, const tj_transforms *t, int64_t k, int y, int x)
+int64_t tj_place_in_column(const tj_window *window, const tj_transforms *t, int64_t k, int y, int x)
 {
     const tj_slide_axis *axes = tj_last_axes(window);
     if (t[0].points * t[1].points == 1)
@@ -30,55 +29,10 @@ static int64_t place_in_column(const tj_window *window, const tj_transforms *t, 
                : -1;
 }
 
-/* A point mixes all the taps of an element of the depth, so a column is judged by each element's total. */
-static void total_elements(const tj_window *window, const tj_contraction *c, const float *column,
-                           float *totals)
-{
-    const tj_transforms *t = c->winograd->axes;
-    memset(totals, 0, (size_t)c->depth * sizeof *totals);
-    for (int64_t k = 0; k < c->depth; k += window->channels) {
-        for (int tap = 0; tap < t[0].taps * t[1].taps; tap++) {
-            int64_t at = place_in_column(window, t, k, tap / t[1].taps, tap % t[1].taps);
-            for (int64_t i = 0; at >= 0 && i < window->channels; i++)
-                totals[k + i] += fabsf(column[at + i]);
-        }
-    }
-}
-
-/* The most that the products of a column's pairs may average, in squares of its mean magnitude. Up to this,
- * data of any signs stays within the specification's limit on the variance of the error. */
-static const double most_pair_growth = 5;
-
-const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights)
-{
-    tj_layout own = tj_layout_line(tj_window_terms(&job->window), 1);
-    int64_t terms = tj_layout_count(&own), third = tj_third(c);
-    float *sizes = tj_plan_memory(l->plan, TJ_FP32, c->columns),
-          *column = tj_plan_memory(l->plan, TJ_FP32, terms),
-          *totals = tj_plan_memory(l->plan, TJ_FP32, c->depth);
-    for (int64_t i = 0; i < c->columns; i++) {
-        own.offset = weights.layout.offset + i * terms;
-        tj_layout_gather(column, weights.buffer->data, &own, sizeof *column);
-        total_elements(&job->window, c, column, totals);
-        double total = 0, pairs = 0;
-        for (int64_t k = 0; k < third; k++) {
-            total += totals[k] + totals[third + k] + (2 * third + k < c->depth ? totals[2 * third + k] : 0);
-            pairs += (double)totals[k] * totals[third + k];
-        }
-        double mean = total / (double)c->depth;
-        if (total != 0 &&
-            !(total > 0x1p-100 && total < 0x1p100 && pairs <= most_pair_growth * (double)third * mean * mean))
-            return NULL;
-        sizes[i] = (float)(total / (double)terms);
-    }
-    return sizes;
-}
-
 /* What a column is divided by. A patch's greatest input is scaled to about 1, and a usual weight to 1/2; or
  * to 1/4 for a transform, whose patch is larger and its greatest input rarer. */
 static float unit_of(const recipe *r, int64_t column)
 {
-
     if (!r->sizes)
         return 1;
     return r->sizes[column] == 0
@@ -102,7 +56,7 @@ static void read_taps(const strip *s, int64_t k, square taps)
     int64_t column_size = tj_window_terms(&r->window);
     for (int y = 0; y < axes[0].taps; y++) {
         for (int x = 0; x < axes[1].taps; x++) {
-            int64_t at = place_in_column(&r->window, axes, k, y, x);
+            int64_t at = tj_place_in_column(&r->window, axes, k, y, x);
             memset(taps[y][x], 0, sizeof taps[y][x]);
             for (int64_t lane = 0; at >= 0 && lane < s->count; lane++) {
                 int64_t index = (s->first + lane) * column_size + at;

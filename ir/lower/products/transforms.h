@@ -21,10 +21,17 @@ double tj_input_lead(const tj_transforms *t, int point);
 /* Whether any bytes stay within int16 once they are transformed, and paired if c says so. */
 bool tj_transforms_fit(const tj_contraction *c);
 
-/* The mean magnitude of each column of float `weights`; or NULL if they are too uneven to be paired. */
-const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights);
+/* Where tap (y, x) of element `k` of the depth lies in a column; -1 if its phase has no such tap. */
+int64_t tj_place_in_column(const tj_window *window, const tj_transforms *t, int64_t k, int y, int x);
 /* Needs: dense `weights` of fp32 or int8; `sizes` if it is scaled. Gives: c's weights. */
 tj_view tj_transform_weights(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights,
                              const float *sizes);
+
+/* ---- Dense fp32 weights (rounding.c) ---- */
+
+/* Whether they are small whole numbers, times a power of two. Tests use such weights to get exact sums. */
+bool tj_has_whole_weights(const tj_lowering *l, const tj_job *job, tj_view weights);
+/* The mean magnitude of each column; or NULL if they are too uneven to be paired. */
+const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights);
 
 #endif

@@ -142,8 +142,10 @@ tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *di
     if (!best.found)
         return (tj_view){0};
 
-    /* Judging whether floats can be paired takes a pass over them, so it comes last. */
+    /* Judging floats takes a pass over them, so it comes last. */
     tj_view weights = tj_dense(l, tj_converted(l, job->weights, &product.weights));
+    if (real && tj_has_whole_weights(l, job, weights))
+        return (tj_view){0};
     const float *sizes = tj_is_scaled(&best.c) ? tj_pairable_sizes(l, job, &best.c, weights) : NULL;
     if (tj_is_scaled(&best.c) && !sizes)
         adopt(&best, &unpaired);
