@@ -40,8 +40,7 @@ static int64_t inputs_of(const tj_slide_axis *axis)
 /* The positions that the windows span, padding included. */
 static int64_t span_of(const tj_slide_axis *axis)
 {
-    int64_t reach = (axis->outputs - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
-    return tj_max(reach, axis->before + axis->inputs);
+    return tj_max(tj_axis_reach(axis), axis->before + axis->inputs);
 }
 
 static tj_shape shape_of(const tj_window *window, int64_t (*size)(const tj_slide_axis *))

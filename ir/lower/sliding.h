@@ -9,6 +9,12 @@ typedef struct tj_slide_axis {
     int64_t inputs, outputs, taps, stride, dilation, before;
 } tj_slide_axis;
 
+/* The positions from the first tap of the first window to the last of the last. */
+static inline int64_t tj_axis_reach(const tj_slide_axis *axis)
+{
+    return (axis->outputs - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
+}
+
 /* A window over a tensor of [images, axes..., channels]. */
 typedef struct tj_window {
     int64_t images, channels;
