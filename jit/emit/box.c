@@ -2,8 +2,12 @@
  * the first, and then whole pieces are moved and shuffled; that covers broadcasts, reversals, strides and
  * transposes alike. What is left is gathered or scattered. */
 #include "jit/emit/box.h"
+#include <limits.h>
 #include <stdlib.h>
 
+/* ---- Where the lanes are ---- */
+
+/* A lane -> its distance from the first, in the kernel's index. */
 static tj_layout lane_layout(const tj_box *box)
 {
     tj_layout layout = {0};
@@ -22,9 +26,11 @@ LLVMValueRef tj_box_index(tj_emitter *e, const tj_box *box, LLVMValueRef lane)
 {
     tj_layout layout = lane_layout(box);
     LLVMValueRef index = v_offset(e, &layout, lane);
-    for (int i = 0; i < box->rank; i++)
-        index = v_plus(e, index,
-                       v_times(e, v_plus_k(e, box->axes[i].first, box->axes[i].plus), box->axes[i].step));
+    for (int i = 0; i < box->rank; i++) {
+        const tj_axis *axis = &box->axes[i];
+        LLVMValueRef first = v_plus_k(e, axis->first, axis->plus);
+        index = v_plus(e, index, v_times(e, first, axis->step));
+    }
     return index;
 }
 
@@ -34,15 +40,21 @@ typedef struct place {
     tj_layout lanes;
 } place;
 
-/* The distances along one axis, if they are the same wherever the box is. */
+static tj_layout part_along(const tj_layout *layout, const tj_axis *axis)
+{
+    return tj_layout_part(layout, axis->step, axis->size);
+}
+
+/* The distances between the lanes along one axis; invalid unless they are the same wherever the box is. */
 static tj_layout distances(const tj_layout *layout, const tj_axis *axis)
 {
     if (axis->extent == 1)
         return (tj_layout){0};
-    tj_layout part = tj_layout_part(layout, axis->step, axis->size);
+    tj_layout part = part_along(layout, axis);
     if (part.rank == 1)
         return tj_layout_line(axis->extent, part.modes[0].stride);
-    part.rank = axis->size % axis->extent ? -1 : part.rank;
+    if (axis->size % axis->extent) /* the last box starts out of step with the others */
+        return (tj_layout){.rank = -1};
     return tj_layout_part(&part, 1, axis->extent);
 }
 
@@ -55,26 +67,45 @@ static LLVMValueRef lane_values(tj_emitter *e, tj_type type, const tj_layout *la
     return v_ints(e, type, values, count);
 }
 
+/* Whether an offset is the sum of what each axis gives. */
+static bool is_separable(const tj_layout *layout, const tj_box *box)
+{
+    for (int i = 0; i < box->rank; i++) {
+        tj_layout part = part_along(layout, &box->axes[i]);
+        if (!tj_layout_valid(&part))
+            return false;
+    }
+    return true;
+}
+
+/* Where the axis is linear, `plus` goes into the constant, so that unrolled boxes have one base. */
+static void move_along(tj_emitter *e, place *p, const tj_layout *layout, const tj_axis *axis)
+{
+    tj_layout part = part_along(layout, axis);
+    LLVMValueRef first = axis->first;
+    if (part.rank > 1)
+        first = v_plus_k(e, first, axis->plus);
+    else
+        p->lanes.offset += axis->plus * tj_layout_inner(&part).stride;
+    p->base = v_plus(e, p->base, v_offset(e, &part, first));
+}
+
 static place locate(tj_emitter *e, const tj_box *box, const tj_layout *layout)
 {
-    place p = {v_index(e, 0)};
-    bool separable = true;
+    place p = {.base = v_index(e, 0)};
     for (int i = 0; i < box->rank; i++) {
         tj_layout along = distances(layout, &box->axes[i]);
         tj_layout_append(&p.lanes, &along);
-        separable &= tj_layout_part(layout, box->axes[i].step, box->axes[i].size).rank >= 0;
     }
-    if (!separable || !tj_layout_valid(&p.lanes)) {
-        tj_layout all = tj_layout_line(tj_layout_valid(&p.lanes) ? 1 : tj_box_lanes(box), 1);
-        p.base = v_offset(e, layout, tj_box_index(e, box, lane_values(e, TJ_INT64, &all)));
-        p.lanes = tj_layout_valid(&p.lanes) ? p.lanes : (tj_layout){0};
-    }
-    for (int i = 0; separable && v_lanes(p.base) == 1 && i < box->rank; i++) {
-        const tj_axis *axis = &box->axes[i];
-        tj_layout part = tj_layout_part(layout, axis->step, axis->size);
-        LLVMValueRef first = part.rank > 1 ? v_plus_k(e, axis->first, axis->plus) : axis->first;
-        p.base = v_plus(e, p.base, v_offset(e, &part, first));
-        p.lanes.offset += part.rank > 1 ? 0 : axis->plus * tj_layout_inner(&part).stride;
+    if (!tj_layout_valid(&p.lanes)) {
+        tj_layout every_lane = tj_layout_line(tj_box_lanes(box), 1);
+        p.base = v_offset(e, layout, tj_box_index(e, box, lane_values(e, TJ_INT64, &every_lane)));
+        p.lanes = (tj_layout){0};
+    } else if (!is_separable(layout, box)) {
+        p.base = v_offset(e, layout, tj_box_index(e, box, v_index(e, 0)));
+    } else {
+        for (int i = 0; i < box->rank; i++)
+            move_along(e, &p, layout, &box->axes[i]);
     }
     p.lanes.offset += layout->offset;
     return p;
@@ -83,7 +114,8 @@ static place locate(tj_emitter *e, const tj_box *box, const tj_layout *layout)
 LLVMValueRef tj_box_offsets(tj_emitter *e, const tj_box *box, const tj_layout *layout)
 {
     place p = locate(e, box, layout);
-    p.lanes.rank = tj_layout_is_uniform(&p.lanes) ? 0 : p.lanes.rank;
+    if (tj_layout_is_uniform(&p.lanes))
+        p.lanes = (tj_layout){.offset = p.lanes.offset};
     LLVMValueRef base = LLVMBuildTrunc(e->builder, p.base, v_type_like(e, TJ_INT32, p.base), "");
     return v_plus(e, base, lane_values(e, TJ_INT32, &p.lanes));
 }
@@ -94,7 +126,7 @@ LLVMValueRef tj_box_overshoot(tj_emitter *e, const tj_box *box, const tj_node *n
     const tj_layout *layout = node->layout;
     int64_t least = layout->offset, greatest = tj_layout_at(layout, e->kernel->count - 1);
     for (int i = 0; i < box->rank; i++) {
-        tj_layout part = tj_layout_part(layout, box->axes[i].step, box->axes[i].size);
+        tj_layout part = part_along(layout, &box->axes[i]);
         int64_t stride = part.rank == 1 ? part.modes[0].stride : 0;
         least += box->axes[i].plus * stride;
         greatest -= box->axes[i].ahead * stride;
@@ -135,57 +167,86 @@ LLVMValueRef tj_box_address(tj_emitter *e, const tj_box *box, const tj_buffer *b
     return v_at_k(e, buffer->type, pointer, p.lanes.offset);
 }
 
+/* ---- Pieces of memory that hold them ---- */
+
 typedef struct lane {
     int64_t offset, number;
 } lane;
 
+/* A box's lanes in the order of memory. */
+typedef struct footprint {
+    int count;
+    lane lanes[TJ_MAX_LANES];
+    int64_t span; /* the elements from the first to the last */
+} footprint;
+
 static int by_offset(const void *a, const void *b)
 {
-    int64_t left = ((const lane *)a)->offset, right = ((const lane *)b)->offset;
-    return left != right ? (left > right) - (left < right)
-                         : (int)(((const lane *)a)->number - ((const lane *)b)->number);
+    const lane *left = a, *right = b;
+    if (left->offset != right->offset)
+        return left->offset < right->offset ? -1 : 1;
+    return (int)(left->number - right->number);
 }
 
-static int sort_lanes(const tj_layout *layout, lane *lanes)
+static void find_footprint(footprint *f, const tj_layout *lanes)
 {
-    int count = (int)tj_layout_count(layout);
-    for (int i = 0; i < count; i++)
-        lanes[i] = (lane){tj_layout_at(layout, i), i};
-    qsort(lanes, (size_t)count, sizeof *lanes, by_offset);
-    return count;
+    f->count = (int)tj_layout_count(lanes);
+    for (int i = 0; i < f->count; i++)
+        f->lanes[i] = (lane){tj_layout_at(lanes, i), i};
+    qsort(f->lanes, (size_t)f->count, sizeof *f->lanes, by_offset);
+    f->span = f->lanes[f->count - 1].offset - f->lanes[0].offset + 1;
 }
 
-/* Covers sorted lanes with pieces of `width` that stay between the first and the last. Returns how many,
- * with where each starts and where in them each lane is. */
-static int cover(const lane *lanes, int count, int width, int64_t *starts, int64_t *picks)
+/* Pieces of one width that hold every lane, and stay between the first and the last. */
+typedef struct cover {
+    int width, pieces;
+    int64_t starts[TJ_MAX_LANES]; /* of each piece */
+    int64_t places[TJ_MAX_LANES]; /* of each lane, once the pieces are put end to end */
+} cover;
+
+static void find_cover(cover *c, const footprint *f, int width)
 {
-    int pieces = 0;
-    for (int i = 0; i < count; i++) {
-        if (!pieces || lanes[i].offset >= starts[pieces - 1] + width)
-            starts[pieces++] = tj_min(lanes[i].offset, lanes[count - 1].offset - width + 1);
-        picks[lanes[i].number] = (pieces - 1) * width + lanes[i].offset - starts[pieces - 1];
+    int64_t last_start = f->lanes[f->count - 1].offset - width + 1;
+    c->width = width;
+    c->pieces = 0;
+    for (int i = 0; i < f->count; i++) {
+        const lane *next = &f->lanes[i];
+        if (!c->pieces || next->offset >= c->starts[c->pieces - 1] + width)
+            c->starts[c->pieces++] = tj_min(next->offset, last_start);
+        int piece = c->pieces - 1;
+        c->places[next->number] = piece * width + next->offset - c->starts[piece];
     }
-    return pieces;
 }
 
-static LLVMValueRef load_pieces(tj_emitter *e, tj_type type, LLVMValueRef pointer, const tj_layout *layout)
+/* ---- Loads ---- */
+
+/* A piece costs a load and an insert; a register of them costs shuffles, and compile time. */
+static int cheapest_width(const footprint *f, int native)
 {
-    lane lanes[TJ_MAX_LANES];
-    int64_t starts[TJ_MAX_LANES], picks[TJ_MAX_LANES], least = INT64_MAX;
-    int count = sort_lanes(layout, lanes), native = tj_lanes(e->machine, type), best = 1;
-    for (int width = 1; width <= tj_min(native, lanes[count - 1].offset - lanes[0].offset + 1); width *= 2) {
-        /* A piece costs a load and an insert; a register of them costs shuffles, and compile time. */
-        int64_t pieces = cover(lanes, count, width, starts, picks), cost = pieces * (native + width);
-        if (cost < least && pieces * width <= 8 * count) {
+    enum { MOST_LOADED_PER_LANE = 8 };
+    int best = 1, least = INT_MAX;
+    for (int width = 1; width <= tj_min(native, f->span); width *= 2) {
+        cover c;
+        find_cover(&c, f, width);
+        int cost = c.pieces * (native + width);
+        if (cost < least && c.pieces * width <= MOST_LOADED_PER_LANE * f->count) {
             least = cost;
             best = width;
         }
     }
+    return best;
+}
+
+static LLVMValueRef load_pieces(tj_emitter *e, tj_type type, LLVMValueRef pointer, const tj_layout *lanes)
+{
+    footprint f;
+    find_footprint(&f, lanes);
+    cover c;
+    find_cover(&c, &f, cheapest_width(&f, tj_lanes(e->machine, type)));
     LLVMValueRef parts[TJ_MAX_LANES];
-    int pieces = cover(lanes, count, best, starts, picks);
-    for (int i = 0; i < pieces; i++)
-        parts[i] = v_read(e, type, best, v_at_k(e, type, pointer, starts[i]));
-    return v_pick(e, v_concat(e, parts, pieces), picks, count);
+    for (int i = 0; i < c.pieces; i++)
+        parts[i] = v_read(e, type, c.width, v_at_k(e, type, pointer, c.starts[i]));
+    return v_pick(e, v_concat(e, parts, c.pieces), c.places, f.count);
 }
 
 static LLVMValueRef load(tj_emitter *e, const tj_box *box, const tj_node *node, LLVMValueRef extra)
@@ -208,36 +269,63 @@ LLVMValueRef tj_box_load(tj_emitter *e, const tj_box *box, const tj_node *node, 
     return node->type == TJ_BOOL ? v_compare(e, LLVMIntNE, value, 0) : value;
 }
 
-/* Many short runs that lie close together are stored a register at a time, with the gaps masked off. */
-static bool store_with_gaps(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer,
-                            const lane *lanes, int count)
+/* ---- Stores ---- */
+
+/* Stores the lanes that lie in one piece, with the gaps between them masked off. */
+static void store_piece(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer, const cover *c,
+                        int piece)
 {
-    enum { MASKED_COST = 3 };
-    int64_t starts[TJ_MAX_LANES], places[TJ_MAX_LANES];
-    int width =
-        tj_power_below(tj_min(tj_lanes(e->machine, type), lanes[count - 1].offset - lanes[0].offset + 1));
-    int pieces = cover(lanes, count, width, starts, places), runs = 1;
-    for (int i = 1; i < count; i++)
-        runs += lanes[i].offset > lanes[i - 1].offset + 1;
-    if (!e->hot || !(e->target->features & TJ_AVX512) || pieces * MASKED_COST > runs)
-        return false;
-    for (int piece = 0; piece < pieces; piece++) {
-        int64_t picks[TJ_MAX_LANES], used[TJ_MAX_LANES] = {0};
-        for (int i = 0; i < count; i++) {
-            if (places[i] / width == piece) {
-                picks[places[i] % width] = i;
-                used[places[i] % width] = 1;
-            }
-        }
-        int64_t any = 0;
-        while (!used[any])
-            any++;
-        for (int i = 0; i < width; i++)
-            picks[i] = picks[used[i] ? i : any];
-        LLVMValueRef spread = v_pick(e, value, picks, width);
-        v_store_some(e, spread, v_at_k(e, type, pointer, starts[piece]), v_ints(e, TJ_BOOL, used, width));
+    int64_t picks[TJ_MAX_LANES] = {0}, used[TJ_MAX_LANES] = {0}, first_used = c->width - 1;
+    for (int i = 0; i < v_lanes(value); i++) {
+        if (c->places[i] / c->width != piece)
+            continue;
+        int64_t at = c->places[i] % c->width;
+        picks[at] = i;
+        used[at] = true;
+        first_used = tj_min(first_used, at);
     }
+    for (int i = 0; i < c->width; i++)
+        if (!used[i])
+            picks[i] = picks[first_used];
+    LLVMValueRef spread = v_pick(e, value, picks, c->width);
+    v_store_some(e, spread, v_at_k(e, type, pointer, c->starts[piece]), v_ints(e, TJ_BOOL, used, c->width));
+}
+
+/* Many short runs that lie close together are stored a register at a time. Returns whether they were. */
+static bool store_with_gaps(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer,
+                            const footprint *f)
+{
+    enum { MASKED_COST = 3 }; /* in plain stores */
+    if (!e->hot || !(e->target->features & TJ_AVX512))
+        return false;
+    int runs = 1;
+    for (int i = 1; i < f->count; i++)
+        runs += f->lanes[i].offset > f->lanes[i - 1].offset + 1;
+    cover c;
+    find_cover(&c, f, tj_power_below(tj_min(tj_lanes(e->machine, type), f->span)));
+    if (c.pieces * MASKED_COST > runs)
+        return false;
+    for (int piece = 0; piece < c.pieces; piece++)
+        store_piece(e, type, value, pointer, &c, piece);
     return true;
+}
+
+/* One store for each run of consecutive elements. */
+static void store_runs(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer,
+                       const footprint *f)
+{
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < f->count; i++)
+        picks[i] = f->lanes[i].number;
+    LLVMValueRef sorted = v_pick(e, value, picks, f->count);
+    for (int first = 0; first < f->count;) {
+        int end = first + 1;
+        while (end < f->count && f->lanes[end].offset == f->lanes[end - 1].offset + 1)
+            end++;
+        LLVMValueRef run = v_slice(e, sorted, first, 1, end - first);
+        v_store(e, run, v_at_k(e, type, pointer, f->lanes[first].offset));
+        first = end;
+    }
 }
 
 void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMValueRef value,
@@ -251,18 +339,8 @@ void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMV
         v_scatter(e, value, pointer);
         return;
     }
-    lane lanes[TJ_MAX_LANES];
-    int64_t picks[TJ_MAX_LANES];
-    int count = sort_lanes(&p.lanes, lanes);
-    if (store_with_gaps(e, type, value, pointer, lanes, count))
-        return;
-    for (int i = 0; i < count; i++)
-        picks[i] = lanes[i].number;
-    value = v_pick(e, value, picks, count);
-    for (int first = 0, run = 1; first < count; first += run) {
-        for (run = 1; first + run < count && lanes[first + run].offset == lanes[first].offset + run;)
-            run++;
-        LLVMValueRef piece = v_slice(e, value, first, 1, run);
-        v_store(e, piece, v_at_k(e, type, pointer, lanes[first].offset));
-    }
+    footprint f;
+    find_footprint(&f, &p.lanes);
+    if (!store_with_gaps(e, type, value, pointer, &f))
+        store_runs(e, type, value, pointer, &f);
 }

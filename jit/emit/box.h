@@ -53,9 +53,10 @@ void tj_frame_finish(tj_emitter *e, tj_frame *frame);
 /* A node, with those that lead up to it, by a short sequence that the target has for them; or NULL. */
 LLVMValueRef tj_emit_idiom(tj_emitter *e, tj_frame *frame, const tj_node *node);
 
-/* A map's axes, with their extents. Returns how many boxes to unroll along `*unrolled`; or 0 if the map only
- * copies runs of its last axis, which memcpy does better. */
-int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled);
+/* A map's axes, along each of which its layouts are linear wherever they can be. Every extent is 1. */
+void tj_cut_axes(const tj_kernel *kernel, tj_box *box);
+/* Sets the extents. It may also split an axis, and move a part of it inside the others. */
+void tj_choose_extents(tj_emitter *e, tj_box *box);
 bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis);
 /* Whether a node gives one value for a whole row. */
 bool tj_folds(const tj_node *node);

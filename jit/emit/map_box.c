@@ -1,37 +1,12 @@
-/* Cuts a map's index into axes, and chooses the box that its vectors cover. */
+/* Cuts a map's index into axes, and chooses the box that its vectors cover. The box has one of four shapes:
+ * a tile to transpose, several rows to reduce, several rows end to end, or simply the innermost elements. */
 #include "jit/emit/box.h"
 
-enum { ALIASING_STEP = 512, CACHE_WAYS = 8 };
+enum { PAGE = 4096, CACHE_WAYS = 8, ALIASING_STEP = 512 };
 /* Elements that pay for more code; and nodes whose latency it takes four registers to hide. */
 enum { MANY = 1 << 18, LONG_CHAIN = 16 };
 
-/* What the choice depends on. */
-typedef struct survey {
-    const tj_layout **layouts;
-    size_t layout_count;
-    int narrowest, widest; /* sizes of the elements that fill vectors: in memory, and in arithmetic */
-    bool looks_up, dots;
-} survey;
-
-static survey take_survey(tj_emitter *e)
-{
-    const tj_kernel *kernel = e->kernel;
-    survey s = {.narrowest = 4, .widest = 1};
-    for (size_t i = 0; i < kernel->store_count; i++) {
-        const tj_store *store = &kernel->stores[i];
-        TJ_PUSH(&e->arena, s.layouts, s.layout_count, store->layout);
-        s.narrowest = (int)tj_min(s.narrowest, (int64_t)tj_type_size(store->buffer->type));
-        s.looks_up |= store->offset != NULL;
-    }
-    for (size_t i = 0; i < kernel->node_count; i++) {
-        const tj_node *node = kernel->nodes[i];
-        if (node->layout)
-            TJ_PUSH(&e->arena, s.layouts, s.layout_count, node->layout);
-        s.dots |= node->prim == TJ_PRIM_DOT;
-        s.looks_up |= node->prim == TJ_PRIM_LOOKUP && !tj_is_byte_table(node);
-    }
-    return s;
-}
+/* ---- Axes ---- */
 
 /* Splits the axis that holds `step`, if it can be split there. */
 static void cut(tj_box *box, int64_t step)
@@ -43,24 +18,33 @@ static void cut(tj_box *box, int64_t step)
             continue;
         axis->size = step / axis->step;
         memmove(axis + 1, axis, (size_t)(box->rank++ - i) * sizeof *axis);
-        *axis = (tj_axis){step, top / step, 1};
+        *axis = (tj_axis){.step = step, .size = top / step, .extent = 1};
         return;
     }
 }
 
-/* Wherever some layout changes its stride, so that along each axis all of them are linear. */
-static void cut_axes(const tj_kernel *kernel, const survey *s, tj_box *box)
+/* Wherever the layout changes its stride. */
+static void cut_at_modes(tj_box *box, const tj_layout *layout)
 {
-    *box = (tj_box){1, {{1, kernel->count, 1}}};
+    int64_t step = 1;
+    for (int64_t i = layout->rank - 1; i > 0; i--) {
+        step *= layout->modes[i].size;
+        cut(box, step);
+    }
+}
+
+void tj_cut_axes(const tj_kernel *kernel, tj_box *box)
+{
+    *box = (tj_box){.rank = 1, .axes = {{.step = 1, .size = kernel->count, .extent = 1}}};
     cut(box, kernel->reduce_step);
     cut(box, kernel->reduce_step * kernel->reduce_size);
     cut(box, kernel->slide_step);
     cut(box, kernel->slide_step * kernel->slide_size);
-    for (size_t i = 0; i < s->layout_count; i++) {
-        int64_t step = 1;
-        for (int64_t j = s->layouts[i]->rank - 1; j > 0; j--)
-            cut(box, step *= s->layouts[i]->modes[j].size);
-    }
+    for (size_t i = 0; i < kernel->store_count; i++)
+        cut_at_modes(box, kernel->stores[i].layout);
+    for (size_t i = 0; i < kernel->node_count; i++)
+        if (kernel->nodes[i]->layout)
+            cut_at_modes(box, kernel->nodes[i]->layout);
 }
 
 bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis)
@@ -68,66 +52,15 @@ bool tj_is_reduced(const tj_kernel *kernel, const tj_axis *axis)
     return axis->step >= kernel->reduce_step && axis->step < kernel->reduce_step * kernel->reduce_size;
 }
 
-/* The power of two from `most` down to `least` that covers `size` best; a narrower one must save an eighth.
- */
-static int64_t best_extent(int64_t size, int64_t most, int64_t least)
-{
-    int64_t best = tj_power_below(tj_min(size, most));
-    for (int64_t extent = best / 2; extent >= tj_max(least, 1); extent /= 2)
-        if (tj_round_up(size, extent) * 9 <= tj_round_up(size, best) * 8)
-            best = extent;
-    return best;
-}
+/* ---- What the extents depend on ---- */
 
-/* Takes short inner axes whole, and the next one in part, until there are about `lanes`. */
-static void fill_lanes(tj_box *box, int64_t lanes, int64_t enough)
-{
-    int64_t taken = 1;
-    for (int i = box->rank - 1; i >= 0 && taken < enough; i--) {
-        tj_axis *axis = &box->axes[i];
-        int64_t most = tj_max(lanes / tj_power_below(taken), 1);
-        bool whole = axis->size * taken < enough && i > 0;
-        axis->extent =
-            whole ? axis->size : best_extent(axis->size, most, tj_min(enough / tj_power_below(taken), most));
-        taken *= axis->extent;
-        if (axis->extent < axis->size)
-            break;
-    }
-}
-
-/* An inner axis of a register or two and a bit wastes fewer lanes if several rows of it lie end to end.
- * What does not run on from row to row must be the same for all, so that it is shuffled outside the loops. */
-static bool fill_with_rows(const tj_emitter *e, const survey *s, tj_box *box, int64_t native)
-{
-    enum { WORTH_SHUFFLES = 8192 };
-    const tj_kernel *kernel = e->kernel;
-    tj_axis *row = &box->axes[box->rank - 1];
-    int64_t most = tj_min((kernel->node_count <= 2 * LONG_CHAIN ? 12 : 4) * native, TJ_MAX_LANES);
-    bool wasteful = row->size > native && 4 * row->size <= 3 * tj_round_up(row->size, native);
-    if (!wasteful || !e->hot || kernel->count < WORTH_SHUFFLES || kernel->reduce_size || kernel->slide_size ||
-        box->rank < 2 || s->looks_up)
-        return false;
-    for (size_t i = 0; i < s->layout_count; i++) {
-        tj_layout both = tj_layout_part(s->layouts[i], 1, row->size * row[-1].size);
-        tj_layout distinct = tj_layout_squeeze(s->layouts[i]);
-        bool repeats = tj_layout_valid(&both) && both.rank == 2 && !both.modes[0].stride &&
-                       tj_layout_count(&distinct) == row->size;
-        if (!tj_layout_valid(&both) || (both.rank > 1 && !repeats))
-            return false;
-    }
-    int64_t rows = 1;
-    while (rows * row->size % native)
-        rows *= 2;
-    most = rows * row->size <= most ? most : 4 * native;
-    while (rows > 1 && rows * row->size > most)
-        rows--;
-    rows = tj_min(rows, row[-1].size);
-    if (rows < 2 || tj_round_up(rows * row->size, native) >= rows * tj_round_up(row->size, native))
-        return false;
-    row->extent = row->size;
-    row[-1].extent = rows;
-    return true;
-}
+typedef struct survey {
+    const tj_layout **layouts;
+    size_t layout_count;
+    int64_t narrowest, widest; /* sizes of the elements that fill vectors: in memory, and in arithmetic */
+    int64_t native;            /* the lanes of one register, for the wider of those */
+    bool looks_up, dots;
+} survey;
 
 static int64_t stride_along(const tj_layout *layout, const tj_axis *axis)
 {
@@ -136,8 +69,9 @@ static int64_t stride_along(const tj_layout *layout, const tj_axis *axis)
     return stride < 0 ? -stride : stride;
 }
 
-/* What is the same all along a long inner axis is a scalar, and what is folded is seldom computed. */
-static void find_sizes(tj_emitter *e, survey *s, const tj_axis *inner)
+/* Only vectors count. What is the same all along a long inner axis is a scalar, and what is folded is seldom
+ * computed. */
+static void survey_sizes(tj_emitter *e, survey *s, const tj_axis *inner)
 {
     const tj_kernel *kernel = e->kernel;
     bool *varies = TJ_NEW(&e->arena, bool, kernel->node_count + 1);
@@ -150,12 +84,47 @@ static void find_sizes(tj_emitter *e, survey *s, const tj_axis *inner)
         if (!varies[node->id] || node->domain)
             continue;
         int64_t size = (int64_t)tj_type_size(node->type);
-        s->narrowest = node->buffer ? (int)tj_min(s->narrowest, size) : s->narrowest;
-        s->widest = (int)tj_max(s->widest, size);
+        if (node->buffer)
+            s->narrowest = tj_min(s->narrowest, size);
+        s->widest = tj_max(s->widest, size);
     }
+    s->native = e->machine->vector_bytes / tj_max(s->widest, s->narrowest);
 }
 
-/* An axis outside the box along which some layout is dense although it jumps along the box; or -1. */
+static survey take_survey(tj_emitter *e, const tj_axis *inner)
+{
+    const tj_kernel *kernel = e->kernel;
+    survey s = {.narrowest = 4, .widest = 1};
+    for (size_t i = 0; i < kernel->store_count; i++) {
+        const tj_store *store = &kernel->stores[i];
+        TJ_PUSH(&e->arena, s.layouts, s.layout_count, store->layout);
+        s.narrowest = tj_min(s.narrowest, (int64_t)tj_type_size(store->buffer->type));
+        s.looks_up |= store->offset != NULL;
+    }
+    for (size_t i = 0; i < kernel->node_count; i++) {
+        const tj_node *node = kernel->nodes[i];
+        if (node->layout)
+            TJ_PUSH(&e->arena, s.layouts, s.layout_count, node->layout);
+        s.dots |= node->prim == TJ_PRIM_DOT;
+        s.looks_up |= node->prim == TJ_PRIM_LOOKUP && !tj_is_byte_table(node);
+    }
+    survey_sizes(e, &s, inner);
+    return s;
+}
+
+/* The power of two from `most` down to `least` that covers `size` best. A narrower must save an eighth. */
+static int64_t best_extent(int64_t size, int64_t most, int64_t least)
+{
+    int64_t best = tj_power_below(tj_min(size, most));
+    for (int64_t extent = best / 2; extent >= tj_max(least, 1); extent /= 2)
+        if (tj_round_up(size, extent) * 9 <= tj_round_up(size, best) * 8)
+            best = extent;
+    return best;
+}
+
+/* ---- A tile with one side dense for the loads and one for the stores, transposed in registers ---- */
+
+/* An outer axis along which some layout is dense although it jumps along the inner one; or -1. */
 static int crossing_axis(const survey *s, const tj_box *box)
 {
     for (size_t i = 0; i < s->layout_count; i++) {
@@ -168,153 +137,200 @@ static int crossing_axis(const survey *s, const tj_box *box)
     return -1;
 }
 
-/* A tile with one side dense for the loads and one for the stores, transposed in registers. */
-static void shape_tile(tj_box *box, int crossing, int64_t lanes)
+static int64_t tile_lanes(const tj_emitter *e, const survey *s)
 {
-    tj_axis *sides[] = {&box->axes[box->rank - 1], &box->axes[crossing]};
-    bool first_is_shorter = sides[0]->size < sides[1]->size;
-    tj_axis *shorter = sides[!first_is_shorter], *longer = sides[first_is_shorter];
-    int64_t side = 1 << __builtin_ctzll((uint64_t)lanes) / 2;
-    shorter->extent =
-        shorter->size < tj_min(side, 8) ? shorter->size : best_extent(shorter->size, side, side / 2);
-    /* A very short last axis is lengthened by the one before it, or each store would be a few bytes. */
-    tj_axis *before = sides[0] - 1;
-    if (shorter == sides[0] && before != longer && shorter->size < side / 2) {
-        before->extent = best_extent(before->size, side / tj_power_above(shorter->size), 1);
+    enum { MOST_LANES = 256, FEW_NODES = 8 };
+    if (!e->hot)
+        return s->native;
+    int64_t registers = e->kernel->node_count <= FEW_NODES ? e->machine->registers / 2 : 4;
+    return tj_min(registers * s->native, MOST_LANES);
+}
+
+/* A square of `lanes` if the axes are long enough; otherwise the longer makes up for the shorter. */
+static void shape_tile(tj_axis *inner, tj_axis *crossing, int64_t lanes)
+{
+    enum { SHORT_SIDE = 8, LONGEST_SIDE = 64 };
+    tj_axis *shorter = inner->size < crossing->size ? inner : crossing;
+    tj_axis *longer = shorter == inner ? crossing : inner;
+    int64_t side = 1 << (__builtin_ctzll((uint64_t)lanes) / 2);
+    bool whole = shorter->size < tj_min(side, SHORT_SIDE);
+    shorter->extent = whole ? shorter->size : best_extent(shorter->size, side, side / 2);
+    /* A very short inner axis is lengthened by the one before it, or each store would be a few bytes. */
+    tj_axis *before = inner - 1;
+    if (shorter == inner && before != crossing && inner->size < side / 2) {
+        before->extent = best_extent(before->size, side / tj_power_above(inner->size), 1);
         lanes /= before->extent;
     }
-    int64_t most = tj_min(lanes / tj_power_above(shorter->extent), 64);
+    int64_t most = tj_min(lanes / tj_power_above(shorter->extent), LONGEST_SIDE);
     longer->extent = best_extent(longer->size, most, most / 2);
-    /* Rows far apart by a power of two share a set of the cache, and too many evict each other half written.
-     */
-    if (sides[1]->step % ALIASING_STEP == 0 && sides[0]->extent <= CACHE_WAYS)
-        sides[1]->extent = tj_min(sides[1]->extent, CACHE_WAYS);
+    /* Rows a large power of two apart share a set of the cache; too many evict each other half written. */
+    if (crossing->step % ALIASING_STEP == 0 && inner->extent <= CACHE_WAYS)
+        crossing->extent = tj_min(crossing->extent, CACHE_WAYS);
 }
 
 /* Tiles that share a line of what they load get a loop of their own inside all others, unless that would
  * leave so many rows half written that they evict each other. */
-static void fill_tile(tj_box *box, int crossing, int64_t lanes, int64_t element_bytes)
+static void finish_lines(tj_box *box, int crossing, int64_t element_bytes)
 {
-    enum { LINE = 64, PAGE = 4096 };
-    shape_tile(box, crossing, lanes);
     tj_axis side = box->axes[crossing];
-    int64_t line = LINE / element_bytes, stride = side.step * element_bytes;
-    if (side.extent == 1 || side.extent >= line || line % side.extent || side.size % line ||
-        line * tj_min(stride & -stride, PAGE) > CACHE_WAYS * PAGE)
+    int64_t line = TJ_CACHE_LINE / element_bytes;
+    int64_t stride = side.step * element_bytes, alignment = stride & -stride;
+    bool share_lines =
+        side.extent > 1 && side.extent < line && line % side.extent == 0 && side.size % line == 0;
+    if (!share_lines || line * tj_min(alignment, PAGE) > CACHE_WAYS * PAGE)
         return;
+    /* The axis becomes [lines, tiles in a line, one tile]; a single line needs no axis. */
     cut(box, side.step * line);
     cut(box, side.step * side.extent);
-    int i = crossing + (side.size > line);
+    int i = side.size > line ? crossing + 1 : crossing;
     tj_axis tiles = box->axes[i];
     memmove(&box->axes[i], &box->axes[i + 1], (size_t)(box->rank - 1 - i) * sizeof tiles);
     box->axes[box->rank - 1] = tiles;
 }
 
-/* Folding a row's lanes, and whatever is then worked out from the result, is one long chain. Where rows are
- * short it would take most of the time, so several rows share it. */
-static bool fill_rows(const tj_emitter *e, tj_box *box, int64_t native)
+static bool take_tile(const tj_emitter *e, const survey *s, tj_box *box)
 {
-    enum { ROWS = 4, SHORT = 64, REGISTERS = 32 };
-    tj_axis *row = &box->axes[box->rank - 1];
-    int64_t least = tj_min(native, tj_lanes(e->machine, TJ_INT32));
-    if (!e->hot || e->kernel->reduce_step != 1 || row->size != e->kernel->reduce_size || row->size < least ||
-        row->size > SHORT * native || box->rank < 2 || row[-1].size < ROWS)
+    if (e->kernel->reduce_size || e->kernel->slide_size || s->looks_up)
         return false;
-    row->extent = tj_power_below(tj_min(row->size, native));
-    int64_t most = row->extent > least ? 128 : 256; /* LLVM is slow to shuffle many narrow lanes */
-    int64_t rows =
-        e->kernel->count < MANY ? ROWS : tj_clamp(REGISTERS * row->extent / row->size, ROWS, 4 * ROWS);
-    row[-1].extent = tj_power_below(tj_min(tj_min(rows, row[-1].size), most / row->extent));
+    int crossing = crossing_axis(s, box);
+    if (crossing < 0)
+        return false;
+    shape_tile(&box->axes[box->rank - 1], &box->axes[crossing], tile_lanes(e, s));
+    finish_lines(box, crossing, s->narrowest);
     return true;
 }
 
-/* Up to half the registers hold sums, and no more code than the kernel's work pays for. */
-static int choose_unrolling(const tj_emitter *e, const tj_box *box, int *unrolled)
+/* ---- Several rows ---- */
+
+/* Folding a row's lanes, and whatever is then worked out from the result, is one long chain. Where rows are
+ * short it would take most of the time, so several rows share it. */
+static bool take_reduced_rows(const tj_emitter *e, const survey *s, tj_box *box)
 {
-    int64_t registers = tj_ceil_div(tj_box_lanes(box), tj_lanes(e->machine, TJ_INT32));
-    int64_t most =
-        tj_min(tj_clamp(e->kernel->count / 512, 4, 8), tj_max(e->machine->registers / 2 / registers, 1));
-    int best = 1;
-    for (int i = 0; e->hot && i < box->rank; i++) {
-        const tj_axis *axis = &box->axes[i];
-        if (axis->step != e->kernel->slide_step || axis->extent > 1)
-            continue;
-        *unrolled = i;
-        /* The first box of a group loads about one box's worth more than the others. */
-        for (int count = 2; count <= tj_min(axis->size, most); count++)
-            if (tj_ceil_div(axis->size, count) * (2 * count + 1) <=
-                tj_ceil_div(axis->size, best) * (2 * best + 1))
-                best = count;
-    }
-    return best;
+    enum { FEWEST_ROWS = 4, MOST_ROWS = 16, SHORT_ROW = 64, ALL_ROWS = 32 }; /* the last two in registers */
+    const tj_kernel *kernel = e->kernel;
+    if (!e->hot || kernel->reduce_step != 1 || box->rank < 2)
+        return false;
+    tj_axis *row = &box->axes[box->rank - 1], *outer = row - 1;
+    int64_t lanes = e->machine->vector_bytes / s->widest;
+    int64_t least = tj_min(lanes, tj_lanes(e->machine, TJ_INT32));
+    if (row->size != kernel->reduce_size || row->size < least || row->size > SHORT_ROW * lanes ||
+        outer->size < FEWEST_ROWS)
+        return false;
+    row->extent = tj_power_below(tj_min(row->size, lanes));
+    int64_t rows = FEWEST_ROWS;
+    if (kernel->count >= MANY)
+        rows = tj_clamp(ALL_ROWS * row->extent / row->size, FEWEST_ROWS, MOST_ROWS);
+    int64_t most_lanes = row->extent > least ? 128 : 256; /* LLVM is slow to shuffle many narrow lanes */
+    outer->extent = tj_power_below(tj_min(tj_min(rows, outer->size), most_lanes / row->extent));
+    return true;
 }
 
-/* The bytes along the inner axis, if the kernel only copies and they are consecutive at both ends; else 0. */
-static int64_t copied_run(const tj_kernel *kernel, const tj_box *box)
+/* Whether a layout runs on from each row to the next, or else is one row that is the same for all, which can
+ * be shuffled outside the loops. */
+static bool joins_rows(const tj_layout *layout, int64_t rows, int64_t row_size)
 {
-    const tj_axis *run = &box->axes[box->rank - 1];
-    if (kernel->node_count != 1 || kernel->store_count != 1 || kernel->check_count || kernel->reduce_size ||
-        kernel->nodes[0]->prim != TJ_PRIM_LOAD)
-        return 0;
-    tj_layout from = tj_layout_part(kernel->nodes[0]->layout, 1, run->size);
-    tj_layout to = tj_layout_part(kernel->stores[0].layout, 1, run->size);
-    bool dense = tj_layout_is_dense(&from) && tj_layout_is_dense(&to);
-    return dense ? run->size * (int64_t)tj_type_size(kernel->nodes[0]->type) : 0;
+    tj_layout part = tj_layout_part(layout, 1, rows * row_size), distinct = tj_layout_squeeze(layout);
+    if (!tj_layout_valid(&part))
+        return false;
+    return part.rank <= 1 ||
+           (part.rank == 2 && !part.modes[0].stride && tj_layout_count(&distinct) == row_size);
 }
 
-/* Long runs, and short ones that LLVM writes out. */
-static bool copies_runs(const tj_emitter *e, const tj_box *box)
+/* As many as end with a register, if there is room for them; otherwise as many as four registers hold. */
+static int64_t rows_to_join(const tj_kernel *kernel, int64_t row_size, int64_t native)
 {
-    enum { LONG_RUN = 8192, FEW_REGISTERS = 4 };
-    int64_t bytes = copied_run(e->kernel, box), least = e->machine->vector_bytes;
-    return bytes >= LONG_RUN || (e->hot && bytes > least && bytes <= FEW_REGISTERS * least);
+    int64_t rows = 1, registers = kernel->node_count <= 2 * LONG_CHAIN ? 12 : 4;
+    while (rows * row_size % native)
+        rows *= 2;
+    return rows * row_size <= tj_min(registers * native, TJ_MAX_LANES) ? rows : 4 * native / row_size;
 }
 
-static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t native, int64_t inner)
+/* An inner axis of a register or two and a bit wastes fewer lanes if several rows of it lie end to end. */
+static bool take_joined_rows(const tj_emitter *e, const survey *s, tj_box *box)
+{
+    enum { WORTH_SHUFFLES = 8192 };
+    const tj_kernel *kernel = e->kernel;
+    if (!e->hot || kernel->count < WORTH_SHUFFLES || kernel->reduce_size || kernel->slide_size ||
+        s->looks_up || box->rank < 2)
+        return false;
+    tj_axis *row = &box->axes[box->rank - 1], *outer = row - 1;
+    int64_t lanes_alone = tj_round_up(row->size, s->native);
+    bool wastes_a_quarter = row->size > s->native && 4 * row->size <= 3 * lanes_alone;
+    if (!wastes_a_quarter)
+        return false;
+    for (size_t i = 0; i < s->layout_count; i++)
+        if (!joins_rows(s->layouts[i], outer->size, row->size))
+            return false;
+    int64_t rows = tj_min(rows_to_join(kernel, row->size, s->native), outer->size);
+    if (rows < 2 || tj_round_up(rows * row->size, s->native) >= rows * lanes_alone)
+        return false;
+    row->extent = row->size;
+    outer->extent = rows;
+    return true;
+}
+
+/* ---- The innermost elements ---- */
+
+static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t inner_size)
 {
     const tj_kernel *kernel = e->kernel;
-    int64_t whole = e->machine->vector_bytes / s->narrowest;
+    int64_t native = s->native, narrow_register = e->machine->vector_bytes / s->narrowest;
+    if (!e->hot)
+        return native;
     /* Going down long columns, a short visit to each row would waste what the CPU prefetches of it. */
-    if (kernel->reduce_step * (kernel->count >= MANY ? s->widest : 1) >= ALIASING_STEP &&
-        kernel->node_count <= LONG_CHAIN)
+    bool long_columns = kernel->reduce_step * (kernel->count >= MANY ? s->widest : 1) >= ALIASING_STEP;
+    if (long_columns && kernel->node_count <= LONG_CHAIN)
         return tj_min(e->machine->registers / 4 * native, TJ_MAX_LANES);
     /* Registers are better spent on neighbouring windows, unless those lie in the box or it would be half
-     * empty.
-     */
-    if (kernel->slide_size)
-        return s->narrowest == 1 || s->dots || kernel->slide_step < native ? tj_min(whole, 2 * native)
-                                                                           : native;
+     * empty. */
+    if (kernel->slide_size) {
+        bool widens = s->narrowest == 1 || s->dots || kernel->slide_step < native;
+        return widens ? tj_min(narrow_register, 2 * native) : native;
+    }
     if (!kernel->reduce_size && kernel->count >= MANY && kernel->node_count >= LONG_CHAIN)
         return 4 * native;
     /* One stream, or narrow ones, flow from the far caches faster in long bursts; two wide ones do not. */
-    if (!kernel->reduce_size && kernel->count * s->narrowest >= e->machine->l2_bytes && inner >= 4 * native &&
-        (s->layout_count <= 2 || s->widest < 4 || s->looks_up))
+    bool streams = kernel->count * s->narrowest >= e->machine->l2_bytes && inner_size >= 4 * native;
+    if (!kernel->reduce_size && streams && (s->layout_count <= 2 || s->widest < 4 || s->looks_up))
         return 8 * native;
     /* A whole register of the narrowest type, within four of the widest; two at least, to hide latency. */
-    return tj_clamp(whole, 2 * native, 4 * native);
+    return tj_clamp(narrow_register, 2 * native, 4 * native);
 }
 
-int tj_choose_box(tj_emitter *e, tj_box *box, int *unrolled)
+/* A box of this many lanes takes in no further axis. */
+static int64_t lanes_enough(const tj_emitter *e, const survey *s, int64_t inner_size)
 {
-    const tj_kernel *kernel = e->kernel;
-    survey s = take_survey(e);
-    cut_axes(kernel, &s, box);
-    if (copies_runs(e, box))
-        return 0;
-    find_sizes(e, &s, &box->axes[box->rank - 1]);
-    int64_t bytes = e->machine->vector_bytes, native = bytes / tj_max(s.widest, s.narrowest);
-    int crossing = kernel->reduce_size || kernel->slide_size || s.looks_up ? -1 : crossing_axis(&s, box);
-    if (crossing >= 0) {
-        int64_t registers = !e->hot ? 1 : kernel->node_count > 8 ? 4 : e->machine->registers / 2;
-        fill_tile(box, crossing, tj_min(registers * native, 256), s.narrowest);
-    } else if (!fill_rows(e, box, bytes / s.widest) && !fill_with_rows(e, &s, box, native)) {
-        /* A row that is looked up as one is cheaper than several that must be gathered; and a copy has no
-         * arithmetic to save by taking narrower boxes. */
-        int64_t inner = box->axes[box->rank - 1].size, enough = tj_min(native, bytes / 4);
-        if (e->hot && kernel->node_count == 1)
-            enough = tj_min(native, inner < enough && kernel->count >= MANY ? bytes : bytes / 2);
-        fill_lanes(box, e->hot ? lanes_wanted(e, &s, native, inner) : native,
-                   s.looks_up && inner >= 4 ? 4 : enough);
+    enum { SHORTEST_LOOKED_UP = 4 };
+    /* A row that is looked up as one is cheaper than several that must be gathered. */
+    if (s->looks_up && inner_size >= SHORTEST_LOOKED_UP)
+        return SHORTEST_LOOKED_UP;
+    int64_t bytes = e->machine->vector_bytes, enough = tj_min(s->native, tj_lanes(e->machine, TJ_INT32));
+    /* A copy has no arithmetic to save by taking narrower boxes. */
+    if (e->hot && e->kernel->node_count == 1)
+        return tj_min(s->native, inner_size < enough && e->kernel->count >= MANY ? bytes : bytes / 2);
+    return enough;
+}
+
+/* Takes short inner axes whole, and the next one in part. */
+static void take_innermost(const tj_emitter *e, const survey *s, tj_box *box)
+{
+    int64_t inner_size = box->axes[box->rank - 1].size, taken = 1;
+    int64_t wanted = lanes_wanted(e, s, inner_size), enough = lanes_enough(e, s, inner_size);
+    for (int i = box->rank - 1; i >= 0 && taken < enough; i--) {
+        tj_axis *axis = &box->axes[i];
+        int64_t most = tj_max(wanted / tj_power_below(taken), 1);
+        int64_t least = tj_min(enough / tj_power_below(taken), most);
+        bool whole = axis->size * taken < enough && i > 0;
+        axis->extent = whole ? axis->size : best_extent(axis->size, most, least);
+        taken *= axis->extent;
+        if (axis->extent < axis->size)
+            break;
     }
-    return choose_unrolling(e, box, unrolled);
+}
+
+void tj_choose_extents(tj_emitter *e, tj_box *box)
+{
+    survey s = take_survey(e, &box->axes[box->rank - 1]);
+    if (!take_tile(e, &s, box) && !take_reduced_rows(e, &s, box) && !take_joined_rows(e, &s, box))
+        take_innermost(e, &s, box);
 }
