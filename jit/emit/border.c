@@ -13,12 +13,13 @@ static void fill(tj_emitter *e, const tj_store *store, LLVMValueRef start, int64
     }
 }
 
+/* The padding along `axis` and those after it, in the slice that begins at `start`. */
 static void fill_from_axis(tj_emitter *e, const tj_store *store, LLVMValueRef start, int axis)
 {
     const tj_border *border = store->border;
     tj_type type = store->buffer->type;
-    int64_t step = tj_shape_step(&border->whole, axis), before = border->start[axis],
-            size = border->box.dims[axis];
+    int64_t step = tj_shape_step(&border->whole, axis);
+    int64_t before = border->start[axis], size = border->box.dims[axis];
     fill(e, store, start, before * step);
     if (step > tj_shape_step(&border->box, axis)) {
         TJ_FOR_RANGE(e, slice, v_index(e, before), v_index(e, before + size)) {

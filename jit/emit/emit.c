@@ -3,13 +3,21 @@
 #include "jit/abi.h"
 #include <assert.h>
 
+static LLVMTypeRef scalar_type(tj_emitter *e, tj_type type)
+{
+    switch (type) {
+        // clang-format off
+    case TJ_FP16: return LLVMHalfTypeInContext(e->context);
+    case TJ_FP32: return LLVMFloatTypeInContext(e->context);
+    case TJ_FP64: return LLVMDoubleTypeInContext(e->context);
+    default: return LLVMIntTypeInContext(e->context, (unsigned)tj_bits(type));
+        // clang-format on
+    }
+}
+
 LLVMTypeRef v_type(tj_emitter *e, tj_type type, int lanes)
 {
-    LLVMTypeRef scalar = type == TJ_FP32   ? LLVMFloatTypeInContext(e->context)
-                         : type == TJ_FP64 ? LLVMDoubleTypeInContext(e->context)
-                         : type == TJ_FP16 ? LLVMHalfTypeInContext(e->context)
-                                           : LLVMIntTypeInContext(e->context, (unsigned)tj_bits(type));
-    return lanes == 1 ? scalar : LLVMVectorType(scalar, (unsigned)lanes);
+    return lanes == 1 ? scalar_type(e, type) : LLVMVectorType(scalar_type(e, type), (unsigned)lanes);
 }
 
 LLVMTypeRef v_type_like(tj_emitter *e, tj_type type, LLVMValueRef like)
@@ -25,7 +33,7 @@ int v_lanes(LLVMValueRef value)
 
 LLVMValueRef v_const(tj_emitter *e, tj_type type, tj_scalar value)
 {
-    LLVMTypeRef scalar = v_type(e, type, 1);
+    LLVMTypeRef scalar = scalar_type(e, type);
     return tj_is_real(type) ? LLVMConstReal(scalar, value.f)
                             : LLVMConstInt(scalar, (uint64_t)value.i, type != TJ_BOOL);
 }
@@ -41,8 +49,9 @@ LLVMValueRef v_like(LLVMValueRef like, int64_t value)
     int count = v_lanes(like);
     if (count == 1)
         return LLVMConstInt(LLVMTypeOf(like), (uint64_t)value, true);
-    for (int i = 0; i < count; i++)
-        lanes[i] = i ? lanes[0] : LLVMConstInt(LLVMGetElementType(LLVMTypeOf(like)), (uint64_t)value, true);
+    lanes[0] = LLVMConstInt(LLVMGetElementType(LLVMTypeOf(like)), (uint64_t)value, true);
+    for (int i = 1; i < count; i++)
+        lanes[i] = lanes[0];
     return LLVMConstVector(lanes, (unsigned)count);
 }
 
@@ -169,7 +178,7 @@ LLVMValueRef v_gather(tj_emitter *e, tj_type type, LLVMValueRef pointers)
 {
     LLVMTypeRef types[] = {v_type_like(e, in_memory(type), pointers), LLVMTypeOf(pointers)};
     LLVMValueRef arguments[4] = {pointers, v_const(e, TJ_INT32, (tj_scalar){.i = 1})};
-    unsigned count = 1 + TJ_LLVM_ALIGNMENT_OPERAND;
+    unsigned count = 1 + TJ_LLVM_ALIGNMENT_OPERAND; /* the alignment stays only if this LLVM takes it */
     arguments[count++] = all_lanes(e, pointers);
     arguments[count++] = LLVMGetPoison(types[0]);
     return v_call(e, "llvm.masked.gather", types, TJ_COUNT(types), arguments, count);
@@ -212,7 +221,8 @@ LLVMValueRef v_named(LLVMValueRef value, const char *name)
 {
     enum { LONGEST = 64 };
     size_t length = 0;
-    if (LLVMIsAInstruction(value) && (LLVMGetValueName2(value, &length), length == 0))
+    LLVMGetValueName2(value, &length);
+    if (LLVMIsAInstruction(value) && length == 0)
         LLVMSetValueName2(value, name, strnlen(name, LONGEST));
     return value;
 }

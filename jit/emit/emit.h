@@ -1,6 +1,7 @@
 /* A thin layer over LLVM's builder, so that emitting a loop reads like the loop.
  *
  * A value is a scalar, or a vector of two or more lanes; helpers spread a scalar where a vector is needed.
+ * Helpers whose names start with v_ work on values, and a name that ends in _k takes a plain number.
  * C leaves the order of arguments open, so at most one argument of a call may emit anything. */
 #ifndef TJ_JIT_EMIT_EMIT_H
 #define TJ_JIT_EMIT_EMIT_H
@@ -24,8 +25,9 @@ typedef struct tj_emitter {
     const tj_kernel *kernel;
     bool hot; /* its run time is worth more code */
     tj_arena arena;
-    LLVMValueRef function, begin, end, worker;
-    LLVMValueRef *pointers; /* its arguments */
+    LLVMValueRef function;
+    LLVMValueRef begin, end, worker; /* its parameters (jit/abi.h) */
+    LLVMValueRef *pointers;          /* its arguments */
     int64_t tasks, scratch_bytes;
 } tj_emitter;
 
@@ -86,6 +88,7 @@ LLVMValueRef v_scratch(tj_emitter *e, int64_t bytes, const char *name);
 /* Calls an intrinsic, bit-casting the arguments to what it declares. */
 LLVMValueRef v_call(tj_emitter *e, const char *name, LLVMTypeRef *overloads, size_t overload_count,
                     LLVMValueRef *arguments, unsigned count);
+/* Names an instruction that has no name yet, for the sake of dumps. */
 LLVMValueRef v_named(LLVMValueRef value, const char *name);
 
 /* ---- Lanes (lanes.c) ---- */
@@ -162,6 +165,7 @@ LLVMValueRef v_binary(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLVMValueRef 
 LLVMValueRef v_mul_add(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
 /* sum + a . b, lane by lane, for groups of `operand` as in tj_contraction. */
 LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRef a, LLVMValueRef b);
+/* The SCALE_DOWN primitive. */
 LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands);
 /* Each word as the high half of an int32. */
 LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words);
@@ -170,6 +174,7 @@ LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indice
 /* The same for a LOOKUP of two neighbours in a table of 513 words; NULL too if `node` is any other. */
 LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indices);
 
+/* The nearest powers of two: `value` itself if it is one. */
 static inline int tj_power_below(int64_t value)
 {
     return 1 << (63 - __builtin_clzll((uint64_t)tj_min(value, 1 << 30)));

@@ -33,24 +33,32 @@ static void declare(tj_emitter *e, const char *symbol)
     add_setting(e, "tune-cpu", e->target->tune);
 }
 
+static void load_arguments(tj_emitter *e)
+{
+    LLVMValueRef list = LLVMGetParam(e->function, 0);
+    LLVMTypeRef pointer = LLVMTypeOf(list);
+    e->pointers = TJ_NEW(&e->arena, LLVMValueRef, e->step->argument_count);
+    for (size_t i = 0; i < e->step->argument_count; i++) {
+        LLVMValueRef index = v_index(e, (int64_t)i);
+        LLVMValueRef slot = LLVMBuildGEP2(e->builder, pointer, list, &index, 1, "");
+        e->pointers[i] =
+            v_named(LLVMBuildLoad2(e->builder, pointer, slot, ""), e->step->arguments[i].buffer->name);
+    }
+}
+
 void tj_emit_kernel(tj_emitter *e, const char *symbol)
 {
     const tj_kernel *kernel = e->kernel = e->step->kernel;
     e->scratch_bytes = 0;
     declare(e, symbol);
     LLVMPositionBuilderAtEnd(e->builder, LLVMAppendBasicBlockInContext(e->context, e->function, "entry"));
-    LLVMTypeRef pointer = LLVMTypeOf(e->worker);
-    e->pointers = TJ_NEW(&e->arena, LLVMValueRef, e->step->argument_count);
-    for (size_t i = 0; i < e->step->argument_count; i++) {
-        LLVMValueRef index = v_index(e, (int64_t)i);
-        LLVMValueRef slot = LLVMBuildGEP2(e->builder, pointer, LLVMGetParam(e->function, 0), &index, 1, "");
-        e->pointers[i] =
-            v_named(LLVMBuildLoad2(e->builder, pointer, slot, ""), e->step->arguments[i].buffer->name);
-    }
-
-    (!kernel->contraction            ? tj_emit_map
-     : kernel->contraction->winograd ? tj_emit_winograd
-                                     : tj_emit_direct)(e);
+    load_arguments(e);
+    if (!kernel->contraction)
+        tj_emit_map(e);
+    else if (kernel->contraction->winograd)
+        tj_emit_winograd(e);
+    else
+        tj_emit_direct(e);
     for (size_t i = 0; i < kernel->store_count; i++)
         if (kernel->stores[i].border)
             tj_emit_border(e, &kernel->stores[i]);

@@ -1,10 +1,20 @@
 /* Moving lanes about. */
 #include "jit/emit/emit.h"
 
+/* Picks among the lanes of `a` and then `b`, which may be NULL. */
 static LLVMValueRef shuffle(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, const int64_t *picks, int lanes)
 {
     return LLVMBuildShuffleVector(e->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
                                   v_ints(e, TJ_INT32, picks, lanes), "");
+}
+
+/* The first `lanes` of `a` followed by `b`. */
+static LLVMValueRef join(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, int lanes)
+{
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i;
+    return shuffle(e, a, b, picks, lanes);
 }
 
 LLVMValueRef v_spread(tj_emitter *e, LLVMValueRef value, int lanes)
@@ -66,19 +76,27 @@ static LLVMValueRef transpose(tj_emitter *e, LLVMValueRef value, int rows)
     return v_concat(e, parts, count);
 }
 
+static bool keeps_order(const int64_t *picks, int lanes)
+{
+    for (int i = 0; i < lanes; i++)
+        if (picks[i] != i)
+            return false;
+    return true;
+}
+
 LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int lanes)
 {
+    enum { FEW_COLUMNS = 4, FEW_REGISTERS = 4 }; /* transposes that are left to LLVM */
     if (v_lanes(value) == 1)
         return v_spread(e, value, lanes);
     if (lanes == 1)
         return LLVMBuildExtractElement(e->builder, value, v_index(e, picks[0]), "");
-    bool same = lanes == v_lanes(value);
-    int rows = same ? transposed_rows(picks, lanes) : 0;
-    if (rows && picks[1] > 4 && lanes * v_lane_bytes(value) > 4 * e->machine->vector_bytes)
+    if (lanes != v_lanes(value))
+        return shuffle(e, value, NULL, picks, lanes);
+    int rows = transposed_rows(picks, lanes), bytes = lanes * v_lane_bytes(value);
+    if (rows && lanes / rows > FEW_COLUMNS && bytes > FEW_REGISTERS * e->machine->vector_bytes)
         return transpose(e, value, rows);
-    for (int i = 0; i < lanes; i++)
-        same &= picks[i] == i;
-    return same ? value : shuffle(e, value, NULL, picks, lanes);
+    return keeps_order(picks, lanes) ? value : shuffle(e, value, NULL, picks, lanes);
 }
 
 LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes)
@@ -92,12 +110,7 @@ LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int
 LLVMValueRef v_padded(tj_emitter *e, LLVMValueRef value)
 {
     int lanes = tj_power_above(v_lanes(value));
-    if (lanes == v_lanes(value))
-        return value;
-    int64_t *picks = TJ_NEW(&e->arena, int64_t, lanes);
-    for (int i = 0; i < lanes; i++)
-        picks[i] = i;
-    return shuffle(e, value, NULL, picks, lanes);
+    return lanes == v_lanes(value) ? value : join(e, value, NULL, lanes);
 }
 
 LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)
@@ -112,11 +125,9 @@ LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)
         return vector;
     }
     int half = tj_power_above(count) / 2;
-    LLVMValueRef low = v_concat(e, parts, half), high = v_concat(e, parts + half, count - half);
-    int64_t *picks = TJ_NEW(&e->arena, int64_t, lanes);
-    for (int i = 0; i < lanes; i++)
-        picks[i] = i;
-    return shuffle(e, low, v_slice(e, high, 0, 1, v_lanes(low)), picks, lanes);
+    LLVMValueRef low = v_concat(e, parts, half);
+    LLVMValueRef high = v_concat(e, parts + half, count - half);
+    return join(e, low, v_slice(e, high, 0, 1, v_lanes(low)), lanes);
 }
 
 /* Lanes from `first` on. It costs nothing to fill those past the end with whatever the register holds. */
@@ -127,8 +138,7 @@ static LLVMValueRef any_past_the_end(tj_emitter *e, LLVMValueRef value, int firs
     int64_t picks[TJ_MAX_LANES];
     for (int i = 0; i < lanes; i++)
         picks[i] = tj_min(first + i, v_lanes(value));
-    return LLVMBuildShuffleVector(e->builder, value, LLVMGetUndef(LLVMTypeOf(value)),
-                                  v_ints(e, TJ_INT32, picks, lanes), "");
+    return shuffle(e, value, LLVMGetUndef(LLVMTypeOf(value)), picks, lanes);
 }
 
 LLVMValueRef v_by_register(tj_emitter *e, LLVMValueRef *operands, int count, int width,
@@ -149,9 +159,9 @@ int v_lane_bytes(LLVMValueRef value)
 {
     LLVMTypeRef type = v_lanes(value) > 1 ? LLVMGetElementType(LLVMTypeOf(value)) : LLVMTypeOf(value);
     LLVMTypeKind kind = LLVMGetTypeKind(type);
-    return kind == LLVMIntegerTypeKind ? (int)LLVMGetIntTypeWidth(type) / 8
-           : kind == LLVMFloatTypeKind ? 4
-                                       : 8;
+    if (kind == LLVMIntegerTypeKind)
+        return (int)LLVMGetIntTypeWidth(type) / 8;
+    return kind == LLVMFloatTypeKind ? 4 : 8;
 }
 
 LLVMValueRef v_recast(tj_emitter *e, LLVMValueRef value, tj_type type)

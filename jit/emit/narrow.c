@@ -4,13 +4,14 @@
 static LLVMValueRef scale_register(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
     (void)context;
-    enum { ROUND_DOWN = 9 };
-    LLVMValueRef mode = v_const(e, TJ_INT32, (tj_scalar){ROUND_DOWN}), sum = in[3];
-    for (int i = 2; i > 0; i--)
-        sum =
-            v_call(e, "llvm.x86.avx512.vfmadd.ps.512", NULL, 0, (LLVMValueRef[]){in[0], in[i], sum, mode}, 4);
+    enum { ALL_LANES = -1, ROUND_DOWN = 9 }; /* towards minus infinity, and without exceptions */
+    LLVMValueRef mode = v_const(e, TJ_INT32, (tj_scalar){.i = ROUND_DOWN}), sum = in[3];
+    for (int i = 2; i > 0; i--) {
+        LLVMValueRef arguments[] = {in[0], in[i], sum, mode};
+        sum = v_call(e, "llvm.x86.avx512.vfmadd.ps.512", NULL, 0, arguments, TJ_COUNT(arguments));
+    }
     LLVMValueRef arguments[] = {sum, LLVMConstNull(v_type_like(e, TJ_INT32, sum)),
-                                v_const(e, TJ_INT16, (tj_scalar){-1}), mode};
+                                v_const(e, TJ_INT16, (tj_scalar){.i = ALL_LANES}), mode};
     return v_call(e, "llvm.x86.avx512.mask.cvtps2dq.512", NULL, 0, arguments, TJ_COUNT(arguments));
 }
 
@@ -36,27 +37,35 @@ static LLVMValueRef pack(tj_emitter *e, const char *instruction, LLVMValueRef a,
     return v_call(e, name, NULL, 0, (LLVMValueRef[]){a, b}, 2);
 }
 
-/* Up to four registers of int32, plus an offset, as one register of int8. */
+typedef struct packing {
+    int64_t offset; /* to add before saturating */
+    int lanes;      /* that matter, rounded up to a power of two */
+} packing;
+
+/* Up to four registers of int32 as one register of int8. An offset of -128 is left for the caller to add:
+ * the bytes are saturated as unsigned instead. */
 static LLVMValueRef pack_register(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
-    const int64_t *facts = context, offset = facts[0], used = facts[1];
+    const packing *p = context;
+    bool as_unsigned = p->offset == INT8_MIN;
     int lanes = tj_lanes(e->machine, TJ_INT32);
     LLVMValueRef words[2];
     for (int i = 0; i < 2; i++) {
-        int first = 2 * i * lanes % (int)used;
+        int first = 2 * i * lanes % p->lanes;
         LLVMValueRef low = v_slice(e, *in, first, 1, lanes);
         words[i] = pack(e, "packssdw", low, v_slice(e, *in, first + lanes, 1, lanes));
-        LLVMTypeRef type = LLVMTypeOf(words[i]);
-        if (offset && offset != INT8_MIN)
-            words[i] =
-                v_call(e, "llvm.sadd.sat", &type, 1, (LLVMValueRef[]){words[i], v_like(words[i], offset)}, 2);
+        if (p->offset && !as_unsigned) {
+            LLVMTypeRef type = LLVMTypeOf(words[i]);
+            LLVMValueRef terms[] = {words[i], v_like(words[i], p->offset)};
+            words[i] = v_call(e, "llvm.sadd.sat", &type, 1, terms, TJ_COUNT(terms));
+        }
     }
-    LLVMValueRef bytes =
-        v_recast(e, pack(e, offset == INT8_MIN ? "packuswb" : "packsswb", words[0], words[1]), TJ_INT32);
+    LLVMValueRef bytes = pack(e, as_unsigned ? "packuswb" : "packsswb", words[0], words[1]);
+    /* Each 16 bytes now hold four from each register. */
     int64_t picks[TJ_MAX_LANES];
     for (int i = 0; i < lanes; i++)
         picks[i] = i % (lanes / 4) * 4 + i / (lanes / 4);
-    return v_recast(e, v_pick(e, bytes, picks, lanes), TJ_INT8);
+    return v_recast(e, v_pick(e, v_recast(e, bytes, TJ_INT32), picks, lanes), TJ_INT8);
 }
 
 /* A clamp from int32 to int8, by packing. */
@@ -79,7 +88,7 @@ static LLVMValueRef saturation(tj_emitter *e, tj_frame *frame, const tj_node *no
     }
     LLVMValueRef value = v_spread(e, tj_frame_value(e, frame, wide), lanes);
     value = v_by_register(e, &value, 1, e->machine->vector_bytes, pack_register,
-                          (int64_t[]){offset, tj_power_above(lanes)});
+                          &(packing){offset, tj_power_above(lanes)});
     return offset == INT8_MIN ? v_binary(e, TJ_PRIM_XOR, value, v_like(value, INT8_MIN)) : value;
 }
 
@@ -102,14 +111,16 @@ static LLVMValueRef halve(tj_emitter *e, LLVMValueRef value, int high)
 /* Dropping the high bits of an int32 or int16, or its low half as well. */
 static LLVMValueRef truncation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
-    int lanes = tj_box_lanes(frame->box);
-    if (node->prim != TJ_PRIM_CONVERT || (node->type != TJ_INT8 && node->type != TJ_INT16) ||
-        (node->operands[0]->type != TJ_INT32 && node->operands[0]->type != TJ_INT16) ||
-        !(e->target->features & TJ_AVX512_VBMI) || lanes % tj_lanes(e->machine, node->type))
+    if (node->prim != TJ_PRIM_CONVERT || !(e->target->features & TJ_AVX512_VBMI))
         return NULL;
-    const tj_node *unshifted =
-        operand_beside(node->operands[0], TJ_PRIM_SHR, tj_bits(node->operands[0]->type) / 2);
-    LLVMValueRef value = tj_frame_value(e, frame, unshifted ? unshifted : node->operands[0]);
+    const tj_node *wide = node->operands[0];
+    int lanes = tj_box_lanes(frame->box);
+    bool narrows = (wide->type == TJ_INT32 || wide->type == TJ_INT16) &&
+                   (node->type == TJ_INT16 || node->type == TJ_INT8);
+    if (!narrows || lanes % tj_lanes(e->machine, node->type))
+        return NULL;
+    const tj_node *unshifted = operand_beside(wide, TJ_PRIM_SHR, tj_bits(wide->type) / 2);
+    LLVMValueRef value = tj_frame_value(e, frame, unshifted ? unshifted : wide);
     if (v_lanes(value) != lanes)
         return NULL;
     value = halve(e, value, unshifted != NULL);
@@ -127,7 +138,7 @@ LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words)
         words = v_concat(e, (LLVMValueRef[]){words, LLVMGetUndef(LLVMTypeOf(words))}, 2);
     LLVMValueRef *parts = TJ_NEW(&e->arena, LLVMValueRef, lanes / half);
     for (int i = 0; i < lanes / half; i++) {
-        int64_t picks[TJ_MAX_LANES];
+        int64_t picks[TJ_MAX_LANES]; /* a zero from the second register, then a word, and so on */
         for (int j = 0; j < width; j++)
             picks[j] = j % 2 ? i % 2 * half + j / 2 : width;
         LLVMValueRef part = v_slice(e, words, i / 2 * width, 1, width);
@@ -136,6 +147,7 @@ LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words)
     return v_concat(e, parts, lanes / half);
 }
 
+/* An int16 moved to the high half of an int32, as in decoding bf16. */
 static LLVMValueRef raising(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     const tj_node *wide = operand_beside(node, TJ_PRIM_SHL, 16);

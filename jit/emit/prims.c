@@ -115,38 +115,47 @@ static LLVMValueRef neon_multiply_high(tj_emitter *e, LLVMValueRef *in, const vo
     return v_binary(e, TJ_PRIM_SHR_ZERO, sum, v_like(sum, 32));
 }
 
-static LLVMValueRef multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
+/* The even lanes and the odd ones are multiplied apart, and the high halves of both are interleaved. */
+static LLVMValueRef x86_multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
 {
     int lanes = v_lanes(a);
-    if (e->target->architecture == TJ_AARCH64 && lanes > 1)
-        return convert(e, v_by_register(e, (LLVMValueRef[]){a, b, c}, 3, 2, neon_multiply_high, NULL),
-                       TJ_INT64, TJ_INT32);
-    if (e->target->architecture != TJ_X86_64 || lanes % 4) {
-        a = convert(e, a, TJ_INT32, TJ_INT64);
-        LLVMValueRef sum = v_mul_add(e, a, convert(e, b, TJ_INT32, TJ_INT64), c);
-        return convert(e, v_binary(e, TJ_PRIM_SHR_ZERO, sum, v_like(sum, 32)), TJ_INT64, TJ_INT32);
-    }
-    LLVMValueRef halves[2];
+    LLVMValueRef sums[2];
     for (int parity = 0; parity < 2; parity++) {
-        LLVMValueRef left = every_other(e, a, parity), right = every_other(e, b, parity);
-        halves[parity] =
-            v_recast(e, v_mul_add(e, left, right, v_slice(e, c, parity, 2, lanes / 2)), TJ_INT32);
+        LLVMValueRef left = every_other(e, a, parity);
+        LLVMValueRef right = every_other(e, b, parity);
+        sums[parity] = v_recast(e, v_mul_add(e, left, right, v_slice(e, c, parity, 2, lanes / 2)), TJ_INT32);
     }
     int64_t picks[TJ_MAX_LANES];
     for (int i = 0; i < lanes; i++)
         picks[i] = i % 2 * lanes + (i | 1);
-    return LLVMBuildShuffleVector(e->builder, halves[0], halves[1], v_ints(e, TJ_INT32, picks, lanes), "");
+    return LLVMBuildShuffleVector(e->builder, sums[0], sums[1], v_ints(e, TJ_INT32, picks, lanes), "");
 }
 
+static LLVMValueRef multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
+{
+    if (e->target->architecture == TJ_X86_64 && v_lanes(a) % 4 == 0)
+        return x86_multiply_high(e, a, b, c);
+    if (e->target->architecture == TJ_AARCH64 && v_lanes(a) > 1) {
+        LLVMValueRef operands[] = {a, b, c};
+        int width = tj_lanes(e->machine, TJ_INT64);
+        LLVMValueRef high = v_by_register(e, operands, TJ_COUNT(operands), width, neon_multiply_high, NULL);
+        return convert(e, high, TJ_INT64, TJ_INT32);
+    }
+    a = convert(e, a, TJ_INT32, TJ_INT64);
+    LLVMValueRef sum = v_mul_add(e, a, convert(e, b, TJ_INT32, TJ_INT64), c);
+    return convert(e, v_binary(e, TJ_PRIM_SHR_ZERO, sum, v_like(sum, 32)), TJ_INT64, TJ_INT32);
+}
+
+/* Interleaves the parts. Spare places repeat the last, which goes into the shuffle only once. */
 static LLVMValueRef group(tj_emitter *e, LLVMValueRef *parts, int count)
 {
-    int lanes = v_lanes(parts[0]), distinct = count;
+    int lanes = v_lanes(parts[0]), total = count * lanes, distinct = count;
     while (distinct > 1 && parts[distinct - 1] == parts[distinct - 2])
         distinct--;
-    int64_t *picks = TJ_NEW(&e->arena, int64_t, count *lanes);
-    for (int i = 0; i < count * lanes; i++)
+    int64_t *picks = TJ_NEW(&e->arena, int64_t, total);
+    for (int i = 0; i < total; i++)
         picks[i] = tj_min(i % count, distinct - 1) * lanes + i / count;
-    return v_recast(e, v_pick(e, v_concat(e, parts, distinct), picks, count * lanes), TJ_INT32);
+    return v_recast(e, v_pick(e, v_concat(e, parts, distinct), picks, total), TJ_INT32);
 }
 
 /* x86 shifts words but not bytes by counts of their own. Each byte is shifted where the other cannot reach
@@ -156,7 +165,8 @@ static LLVMValueRef shift_bytes(tj_emitter *e, tj_prim prim, LLVMValueRef a, LLV
     a = v_recast(e, a, TJ_INT16);
     count = v_recast(e, count, TJ_INT16);
     LLVMValueRef eight = v_like(a, 8), low = v_like(a, UINT8_MAX), high = v_like(a, ~UINT8_MAX);
-    LLVMValueRef even = v_binary(e, TJ_PRIM_SHL, a, eight), odd = v_binary(e, TJ_PRIM_AND, a, high);
+    LLVMValueRef even = v_binary(e, TJ_PRIM_SHL, a, eight);
+    LLVMValueRef odd = v_binary(e, TJ_PRIM_AND, a, high);
     even = v_binary(e, prim, even, v_binary(e, TJ_PRIM_AND, count, low));
     odd = v_binary(e, prim, odd, v_binary(e, TJ_PRIM_SHR_ZERO, count, eight));
     even = v_binary(e, TJ_PRIM_SHR_ZERO, even, eight);
@@ -177,17 +187,21 @@ static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LL
 /* AVX-512's instructions on exponents. LLVM's own ldexp and frexp call the C library for each lane. */
 static LLVMValueRef on_exponent(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
-    enum { ALL_LANES = -1, CURRENT_ROUNDING = 4, ROUND_ONE = 3, POSITIVE_OR_NAN = 3 << 2 };
+    enum { ALL_LANES = -1, CURRENT_ROUNDING = 4, FROM_THREE_QUARTERS = 3, POSITIVE_OR_NAN = 3 << 2 };
     tj_prim prim = ((const tj_node *)context)->prim;
+    const char *name = "getexp";
     LLVMValueRef arguments[5] = {in[0]};
     unsigned count = 1;
-    if (prim != TJ_PRIM_EXPONENT)
-        arguments[count++] =
-            prim == TJ_PRIM_SCALE ? in[1] : v_const(e, TJ_INT32, (tj_scalar){ROUND_ONE | POSITIVE_OR_NAN});
-    arguments[count++] = in[0];
-    arguments[count++] = v_const(e, TJ_INT16, (tj_scalar){ALL_LANES});
-    arguments[count++] = v_const(e, TJ_INT32, (tj_scalar){CURRENT_ROUNDING});
-    const char *name = prim == TJ_PRIM_SCALE ? "scalef" : prim == TJ_PRIM_EXPONENT ? "getexp" : "getmant";
+    if (prim == TJ_PRIM_SCALE) {
+        name = "scalef";
+        arguments[count++] = in[1];
+    } else if (prim == TJ_PRIM_MANTISSA) {
+        name = "getmant";
+        arguments[count++] = v_const(e, TJ_INT32, (tj_scalar){.i = FROM_THREE_QUARTERS | POSITIVE_OR_NAN});
+    }
+    arguments[count++] = in[0]; /* for lanes that are masked off */
+    arguments[count++] = v_const(e, TJ_INT16, (tj_scalar){.i = ALL_LANES});
+    arguments[count++] = v_const(e, TJ_INT32, (tj_scalar){.i = CURRENT_ROUNDING});
     return v_call(e, tj_format(&e->arena, "llvm.x86.avx512.mask.%s.ps.512", name), NULL, 0, arguments, count);
 }
 

@@ -25,15 +25,15 @@ static LLVMValueRef by_rows(tj_emitter *e, LLVMValueRef table, LLVMValueRef indi
     const char *name = lanes == 64   ? "llvm.x86.avx512.pshuf.b.512"
                        : lanes == 32 ? "llvm.x86.avx2.pshuf.b"
                                      : "llvm.x86.ssse3.pshuf.b.128";
-    LLVMValueRef low = v_binary(e, TJ_PRIM_AND, indices, v_like(indices, 127)), halves[2];
+    LLVMValueRef low = v_binary(e, TJ_PRIM_AND, indices, v_like(indices, 127));
+    LLVMValueRef halves[2];
     for (int row = 0; row < 16; row++) {
         LLVMValueRef entries = table_part(e, table, 16 * row, 16);
         if (row % 8)
             entries = v_binary(e, TJ_PRIM_XOR, entries, table_part(e, table, 16 * (row - 1), 16));
-        LLVMValueRef arguments[] = {
-            v_concat(e, (LLVMValueRef[]){entries, entries, entries, entries}, lanes / 16), NULL};
-        arguments[1] = v_binary(e, TJ_PRIM_SUB, low, v_like(low, 16 * (row % 8)));
-        LLVMValueRef found = v_call(e, name, NULL, 0, arguments, 2);
+        entries = v_concat(e, (LLVMValueRef[]){entries, entries, entries, entries}, lanes / 16);
+        LLVMValueRef stepped = v_binary(e, TJ_PRIM_SUB, low, v_like(low, 16 * (row % 8)));
+        LLVMValueRef found = v_call(e, name, NULL, 0, (LLVMValueRef[]){entries, stepped}, 2);
         halves[row / 8] = row % 8 ? v_binary(e, TJ_PRIM_XOR, halves[row / 8], found) : found;
     }
     return LLVMBuildSelect(e->builder, v_compare(e, LLVMIntSLT, indices, 0), halves[1], halves[0], "");
@@ -56,15 +56,18 @@ static LLVMValueRef by_quarters(tj_emitter *e, LLVMValueRef table, LLVMValueRef 
 
 static LLVMValueRef look_up(tj_emitter *e, LLVMValueRef *indices, const void *table)
 {
-    bool arm = e->target->architecture == TJ_AARCH64;
-    return (arm                                    ? by_quarters
-            : e->target->features & TJ_AVX512_VBMI ? by_halves
-                                                   : by_rows)(e, (LLVMValueRef)table, *indices);
+    if (e->target->architecture == TJ_AARCH64)
+        return by_quarters(e, (LLVMValueRef)table, *indices);
+    if (e->target->features & TJ_AVX512_VBMI)
+        return by_halves(e, (LLVMValueRef)table, *indices);
+    return by_rows(e, (LLVMValueRef)table, *indices);
 }
 
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices)
 {
-    if (v_lanes(indices) < 8 || !(e->target->architecture == TJ_AARCH64 || (e->target->features & TJ_SSE4)))
+    enum { FEWEST_LANES = 8 };
+    bool has_shuffles = e->target->architecture == TJ_AARCH64 || (e->target->features & TJ_SSE4);
+    if (!has_shuffles || v_lanes(indices) < FEWEST_LANES)
         return NULL;
     return v_by_register(e, &indices, 1, e->machine->vector_bytes, look_up, table);
 }
@@ -87,8 +90,10 @@ static LLVMValueRef search_words(tj_emitter *e, const word_table *table, LLVMVal
             halves[i] = v_read(e, TJ_INT16, half, v_at_k(e, TJ_INT16, table->entries, first + i * half));
         return v_permute_by(e, halves[0], halves[1], indices);
     }
-    if (table->used.high < first + half || table->used.low >= first + half)
-        return search_words(e, table, indices, table->used.low < first + half ? first : first + half, half);
+    if (table->used.high < first + half)
+        return search_words(e, table, indices, first, half);
+    if (table->used.low >= first + half)
+        return search_words(e, table, indices, first + half, half);
     LLVMValueRef low = search_words(e, table, indices, first, half);
     LLVMValueRef high = search_words(e, table, indices, first + half, half);
     LLVMValueRef bit = v_binary(e, TJ_PRIM_AND, indices, v_like(indices, half));
@@ -100,18 +105,23 @@ static LLVMValueRef look_up_words(tj_emitter *e, LLVMValueRef *indices, const vo
     return search_words(e, table, *indices, 0, WORD_TABLE_SIZE);
 }
 
+/* Whether a LOOKUP fetches two neighbouring words from one table that has all of its entries. */
+static bool is_word_table(const tj_node *node)
+{
+    return node->type == TJ_INT32 && node->buffer->type == TJ_INT16 && tj_layout_is_uniform(node->layout) &&
+           tj_range_within(node->operands[0]->range, (tj_range){0, WORD_TABLE_SIZE - 1}) &&
+           node->buffer->count - node->layout->offset > WORD_TABLE_SIZE;
+}
+
 LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indices)
 {
-    tj_range used = node->operands[0]->range;
     if (!e->hot || !(e->target->features & TJ_AVX512) || v_lanes(indices) < WORDS_IN_REGISTER / 2 ||
-        node->type != TJ_INT32 || node->buffer->type != TJ_INT16 || !tj_layout_is_uniform(node->layout) ||
-        !tj_range_within(used, (tj_range){0, WORD_TABLE_SIZE - 1}) ||
-        node->buffer->count - node->layout->offset <= WORD_TABLE_SIZE)
+        !is_word_table(node))
         return NULL;
-    LLVMValueRef narrow = LLVMBuildTrunc(e->builder, indices, v_type_like(e, TJ_INT16, indices), ""),
-                 words[2];
+    LLVMValueRef narrow = LLVMBuildTrunc(e->builder, indices, v_type_like(e, TJ_INT16, indices), "");
+    LLVMValueRef words[2];
     for (int i = 0; i < 2; i++) {
-        word_table table = {v_address(e, node->buffer, node->layout->offset + i), used};
+        word_table table = {v_address(e, node->buffer, node->layout->offset + i), node->operands[0]->range};
         words[i] = v_by_register(e, &narrow, 1, WORDS_IN_REGISTER, look_up_words, &table);
         words[i] = LLVMBuildZExt(e->builder, words[i], v_type_like(e, TJ_INT32, indices), "");
     }

@@ -12,10 +12,11 @@ typedef struct report {
 
 typedef struct entry {
     tj_emitter *e;
-    const tj_entry_tables *plan;
-    LLVMTypeRef pointer, integer; /* void * and int */
-    LLVMValueRef tables[TJ_TABLE_COUNT], kernels, task;
-    LLVMValueRef state, host, report; /* in the function being emitted */
+    const tj_entry_tables *given;
+    LLVMTypeRef pointer, integer;                 /* void * and int */
+    LLVMValueRef tables[TJ_TABLE_COUNT], kernels; /* the object's constant data */
+    LLVMValueRef task;                            /* see emit_task */
+    LLVMValueRef state, host, report;             /* in the function being emitted */
 } entry;
 
 /* ---- Structures ---- */
@@ -24,6 +25,8 @@ static LLVMValueRef byte_at(entry *n, LLVMValueRef base, size_t offset)
 {
     return v_at_k(n->e, TJ_INT8, base, (int64_t)offset);
 }
+
+/* base->field, for a `base` that points to a `type` at run time. */
 #define GET(n, type, base, field) v_load((n)->e, TJ_INT64, 1, byte_at(n, base, offsetof(type, field)))
 #define GET_POINTER(n, type, base, field) load_pointer(n, byte_at(n, base, offsetof(type, field)))
 #define SET(n, type, base, field, value) set(n, base, offsetof(type, field), value)
@@ -38,6 +41,7 @@ static LLVMValueRef load_pointer(entry *n, LLVMValueRef address)
     return LLVMBuildLoad2(n->e->builder, n->pointer, address, "");
 }
 
+/* The address of base[index]. */
 static LLVMValueRef row(entry *n, LLVMValueRef base, size_t row_bytes, LLVMValueRef index)
 {
     return v_at(n->e, TJ_INT8, base, v_times(n->e, index, (int64_t)row_bytes));
@@ -57,9 +61,19 @@ static LLVMValueRef list_of(entry *n, const LLVMValueRef *pointers, size_t count
     return list;
 }
 
+static LLVMValueRef table_row(entry *n, tj_entry_table table, LLVMValueRef index)
+{
+    static const size_t row_bytes[TJ_TABLE_COUNT] = {[TJ_TABLE_STEPS] = sizeof(tj_entry_step),
+                                                     [TJ_TABLE_ADDRESSES] = sizeof(tj_entry_address),
+                                                     [TJ_TABLE_FAULTS] = sizeof(tj_entry_fault),
+                                                     [TJ_TABLE_MESSAGES] = sizeof(char),
+                                                     [TJ_TABLE_VARIABLES] = sizeof(tj_entry_variable)};
+    return row(n, n->tables[table], row_bytes[table], index);
+}
+
 static LLVMValueRef worker_of(entry *n, LLVMValueRef thread)
 {
-    return row(n, byte_at(n, n->state, (size_t)n->plan->workers_at), (size_t)n->plan->worker_bytes, thread);
+    return row(n, byte_at(n, n->state, (size_t)n->given->workers_at), (size_t)n->given->worker_bytes, thread);
 }
 
 static LLVMValueRef step_pointers(entry *n)
@@ -107,11 +121,10 @@ void tj_return_if(tj_emitter *e, LLVMValueRef condition, LLVMValueRef result)
 static void begin_function(entry *n, const char *suffix, LLVMTypeRef result, LLVMTypeRef *parameters,
                            unsigned count)
 {
-    static const char features[] = "target-features";
     tj_emitter *e = n->e;
-    e->function = LLVMAddFunction(e->module, tj_format(&e->arena, "%s_%s", n->plan->name, suffix),
+    e->function = LLVMAddFunction(e->module, tj_format(&e->arena, "%s_%s", n->given->name, suffix),
                                   LLVMFunctionType(result, parameters, count, false));
-    LLVMAddTargetDependentFunctionAttr(e->function, features, "");
+    LLVMAddTargetDependentFunctionAttr(e->function, "target-features", "");
     new_block(e, "entry");
     LLVMValueRef address = LLVMBuildPtrToInt(e->builder, parameter(n, 0), v_type(e, TJ_INT64, 1), "");
     LLVMValueRef gap = v_remainder(e, LLVMBuildNeg(e->builder, address, ""), TJ_ENTRY_ALIGNMENT);
@@ -125,9 +138,9 @@ static LLVMValueRef call(entry *n, LLVMTypeRef result, LLVMValueRef function, LL
     LLVMTypeRef *types = TJ_NEW(&n->e->arena, LLVMTypeRef, count);
     for (unsigned i = 0; i < count; i++)
         types[i] = LLVMTypeOf(arguments[i]);
-    result = result ? result : LLVMVoidTypeInContext(n->e->context);
-    return LLVMBuildCall2(n->e->builder, LLVMFunctionType(result, types, count, false), function, arguments,
-                          count, "");
+    LLVMTypeRef type =
+        LLVMFunctionType(result ? result : LLVMVoidTypeInContext(n->e->context), types, count, false);
+    return LLVMBuildCall2(n->e->builder, type, function, arguments, count, "");
 }
 
 /* int NAME_init(void *memory, int threads) */
@@ -140,9 +153,9 @@ static void emit_init(entry *n)
     LLVMValueRef threads = widened(n, parameter(n, 1));
     tj_return_if(e, v_compare(e, LLVMIntSLT, threads, 1), status(n, TJ_CANNOT_RUN));
     tj_return_if_unsupported(e, status(n, TJ_CANNOT_RUN));
-    LLVMBuildMemCpy(e->builder, byte_at(n, n->state, (size_t)n->plan->variables_at), 1,
+    LLVMBuildMemCpy(e->builder, byte_at(n, n->state, (size_t)n->given->variables_at), 1,
                     n->tables[TJ_TABLE_INITIAL_VALUES], 1,
-                    v_index(e, (int64_t)n->plan->tables[TJ_TABLE_INITIAL_VALUES].size));
+                    v_index(e, (int64_t)n->given->tables[TJ_TABLE_INITIAL_VALUES].size));
     TJ_FOR_RANGE(e, thread, v_index(e, 0), threads) {
         SET(n, tj_worker, worker_of(n, thread.index), epoch, v_index(e, 0));
     }
@@ -156,15 +169,15 @@ static void emit_variable(entry *n)
     tj_emitter *e = n->e;
     begin_function(n, "variable", n->pointer, (LLVMTypeRef[]){n->pointer, n->integer}, 2);
     LLVMValueRef index = widened(n, parameter(n, 1));
-    size_t count = n->plan->tables[TJ_TABLE_VARIABLES].size / sizeof(tj_entry_variable);
+    size_t count = n->given->tables[TJ_TABLE_VARIABLES].size / sizeof(tj_entry_variable);
     tj_return_if(e, v_compare(e, LLVMIntUGE, index, (int64_t)count), LLVMConstNull(n->pointer));
-    LLVMValueRef variable = row(n, n->tables[TJ_TABLE_VARIABLES], sizeof(tj_entry_variable), index);
+    LLVMValueRef variable = table_row(n, TJ_TABLE_VARIABLES, index);
     v_store(e, v_const(e, TJ_INT8, (tj_scalar){.i = 1}),
             v_at(e, TJ_INT8, n->state, GET(n, tj_entry_variable, variable, written)));
     LLVMBuildRet(e->builder, v_at(e, TJ_INT8, n->state, GET(n, tj_entry_variable, variable, value)));
 }
 
-/* A tosa_jit_task, which does part of the current launch. */
+/* void NAME_task(void *memory, int thread, int64_t begin, int64_t end): part of the current launch. */
 static void emit_task(entry *n)
 {
     tj_emitter *e = n->e;
@@ -180,9 +193,10 @@ static void emit_task(entry *n)
         SET(n, tj_worker, worker, epoch, epoch);
     }
     LLVMValueRef kernel = pointer_in(n, n->kernels, GET(n, tj_entry_state, n->state, kernel));
-    TJ_IF(e, any, LLVMBuildICmp(e->builder, LLVMIntSLT, parameter(n, 2), parameter(n, 3), "")) {
-        call(n, NULL, kernel, (LLVMValueRef[]){step_pointers(n), parameter(n, 2), parameter(n, 3), worker},
-             4);
+    LLVMValueRef begin = parameter(n, 2), end = parameter(n, 3);
+    TJ_IF(e, any, LLVMBuildICmp(e->builder, LLVMIntSLT, begin, end, "")) {
+        LLVMValueRef arguments[] = {step_pointers(n), begin, end, worker};
+        call(n, NULL, kernel, arguments, TJ_COUNT(arguments));
     }
     LLVMBuildRetVoid(e->builder);
 }
@@ -193,9 +207,9 @@ static void emit_task(entry *n)
 static LLVMValueRef blame(entry *n, LLVMValueRef index)
 {
     tj_emitter *e = n->e;
-    LLVMValueRef fault = row(n, n->tables[TJ_TABLE_FAULTS], sizeof(tj_entry_fault), index);
+    LLVMValueRef fault = table_row(n, TJ_TABLE_FAULTS, index);
     SET(n, report, n->report, message,
-        v_at(e, TJ_INT8, n->tables[TJ_TABLE_MESSAGES], GET(n, tj_entry_fault, fault, message)));
+        table_row(n, TJ_TABLE_MESSAGES, GET(n, tj_entry_fault, fault, message)));
     SET(n, report, n->report, op_index, GET(n, tj_entry_fault, fault, op_index));
     SET(n, report, n->report, element, v_index(e, -1));
     SET(n, report, n->report, values[0], v_index(e, 0));
@@ -229,7 +243,8 @@ static void collect_faults(entry *n, LLVMValueRef step, LLVMValueRef threads)
     tj_emitter *e = n->e;
     tj_var lowest = tj_var_new(e, worker_of(n, v_index(e, 0)), "lowest");
     TJ_FOR_RANGE(e, thread, v_index(e, 0), threads) {
-        LLVMValueRef worker = worker_of(n, thread.index), order = GET(n, tj_worker, worker, order);
+        LLVMValueRef worker = worker_of(n, thread.index);
+        LLVMValueRef order = GET(n, tj_worker, worker, order);
         LLVMValueRef least = GET(n, tj_worker, tj_var_get(e, lowest), order);
         TJ_IF(e, lower, LLVMBuildICmp(e->builder, LLVMIntSLT, order, least, "")) {
             tj_var_set(e, lowest, worker);
@@ -246,18 +261,19 @@ static void run_kernel(entry *n, LLVMValueRef step, LLVMValueRef threads)
     tj_emitter *e = n->e;
     SET(n, tj_entry_state, n->state, kernel, GET(n, tj_entry_step, step, target));
     SET(n, tj_entry_state, n->state, epoch, v_plus_k(e, GET(n, tj_entry_state, n->state, epoch), 1));
-    LLVMValueRef tasks = GET(n, tj_entry_step, step, tasks), grain = GET(n, tj_entry_step, step, grain);
-    LLVMValueRef loop = GET_POINTER(n, host, n->host, parallel_for),
-                 alone = LLVMBuildIsNull(e->builder, loop, "");
+    LLVMValueRef tasks = GET(n, tj_entry_step, step, tasks);
+    LLVMValueRef grain = GET(n, tj_entry_step, step, grain);
+    LLVMValueRef parallel_for = GET_POINTER(n, host, n->host, parallel_for);
+    LLVMValueRef alone = LLVMBuildIsNull(e->builder, parallel_for, "");
     alone = LLVMBuildOr(e->builder, alone, v_compare(e, LLVMIntEQ, threads, 1), "");
     alone = LLVMBuildOr(e->builder, alone, LLVMBuildICmp(e->builder, LLVMIntSLE, tasks, grain, ""), "");
     TJ_IF(e, serial, alone) {
-        call(n, NULL, n->task, (LLVMValueRef[]){n->state, LLVMConstNull(n->integer), v_index(e, 0), tasks},
-             4);
+        LLVMValueRef arguments[] = {n->state, LLVMConstNull(n->integer), v_index(e, 0), tasks};
+        call(n, NULL, n->task, arguments, TJ_COUNT(arguments));
     }
     TJ_IF(e, parallel, LLVMBuildNot(e->builder, alone, "")) {
-        call(n, NULL, loop,
-             (LLVMValueRef[]){GET_POINTER(n, host, n->host, user), tasks, grain, n->task, n->state}, 5);
+        LLVMValueRef arguments[] = {GET_POINTER(n, host, n->host, user), tasks, grain, n->task, n->state};
+        call(n, NULL, parallel_for, arguments, TJ_COUNT(arguments));
     }
     TJ_IF(e, checked, v_compare(e, LLVMIntNE, GET(n, tj_entry_step, step, fault_count), 0)) {
         collect_faults(n, step, threads);
@@ -272,8 +288,8 @@ static void run_custom(entry *n, LLVMValueRef step)
     TJ_IF(e, given, LLVMBuildIsNotNull(e->builder, function, "")) {
         LLVMValueRef index = LLVMBuildTrunc(e->builder, GET(n, tj_entry_step, step, target), n->integer, "");
         LLVMValueRef user = GET_POINTER(n, host, n->host, user);
-        tj_var_set(e, result,
-                   call(n, n->integer, function, (LLVMValueRef[]){user, index, step_pointers(n)}, 3));
+        LLVMValueRef arguments[] = {user, index, step_pointers(n)};
+        tj_var_set(e, result, call(n, n->integer, function, arguments, TJ_COUNT(arguments)));
     }
     TJ_IF_RARELY(e, failed, v_compare(e, LLVMIntNE, tj_var_get(e, result), TJ_OK)) {
         blame(n, GET(n, tj_entry_step, step, first_fault));
@@ -285,8 +301,7 @@ static void resolve_addresses(entry *n, LLVMValueRef step, LLVMValueRef lists)
 {
     tj_emitter *e = n->e;
     LLVMValueRef count = GET(n, tj_entry_step, step, address_count);
-    LLVMValueRef first = row(n, n->tables[TJ_TABLE_ADDRESSES], sizeof(tj_entry_address),
-                             GET(n, tj_entry_step, step, first_address));
+    LLVMValueRef first = table_row(n, TJ_TABLE_ADDRESSES, GET(n, tj_entry_step, step, first_address));
     TJ_IF(e, any, v_compare(e, LLVMIntNE, count, 0)) {
         TJ_FOR_RANGE(e, i, v_index(e, 0), count) {
             LLVMValueRef address = row(n, first, sizeof(tj_entry_address), i.index);
@@ -301,9 +316,10 @@ static void resolve_addresses(entry *n, LLVMValueRef step, LLVMValueRef lists)
 static void run_step(entry *n, tj_var next, LLVMValueRef lists, LLVMValueRef threads)
 {
     tj_emitter *e = n->e;
-    LLVMValueRef index = tj_var_get(e, next),
-                 step = row(n, n->tables[TJ_TABLE_STEPS], sizeof(tj_entry_step), index);
-    LLVMValueRef kind = GET(n, tj_entry_step, step, kind), target = GET(n, tj_entry_step, step, target);
+    LLVMValueRef index = tj_var_get(e, next);
+    LLVMValueRef step = table_row(n, TJ_TABLE_STEPS, index);
+    LLVMValueRef kind = GET(n, tj_entry_step, step, kind);
+    LLVMValueRef target = GET(n, tj_entry_step, step, target);
     tj_return_if(e, v_compare(e, LLVMIntEQ, kind, TJ_ENTRY_END), status(n, TJ_OK));
     tj_var_set(e, next, v_plus_k(e, index, 1));
     resolve_addresses(n, step, lists);
@@ -324,12 +340,12 @@ static void run_step(entry *n, tj_var next, LLVMValueRef lists, LLVMValueRef thr
     }
 }
 
-/* A pointer parameter; or, if it is NULL, one to that many bytes of zeros. */
-static LLVMValueRef optional(entry *n, unsigned index, size_t size)
+/* A pointer; or, if it is NULL, one to that many bytes of zeros. */
+static LLVMValueRef or_zeros(entry *n, LLVMValueRef given, size_t size)
 {
     tj_emitter *e = n->e;
     LLVMTypeRef type = LLVMArrayType2(n->pointer, size / sizeof(int64_t));
-    LLVMValueRef zeros = tj_var_new(e, LLVMConstNull(type), "").slot, given = parameter(n, index);
+    LLVMValueRef zeros = tj_var_new(e, LLVMConstNull(type), "").slot;
     return LLVMBuildSelect(e->builder, LLVMBuildIsNull(e->builder, given, ""), zeros, given, "");
 }
 
@@ -343,11 +359,12 @@ static void emit_run(entry *n)
     LLVMValueRef all[] = {[TJ_LIST_OWN] = list_of(n, own, TJ_COUNT(own)),
                           [TJ_LIST_INPUTS] = parameter(n, 1),
                           [TJ_LIST_OUTPUTS] = parameter(n, 2)};
-    LLVMValueRef lists = list_of(n, all, TJ_COUNT(all)), threads = GET(n, tj_entry_state, n->state, threads);
-    n->host = optional(n, 3, sizeof(host));
-    n->report = optional(n, 4, sizeof(report));
+    LLVMValueRef lists = list_of(n, all, TJ_COUNT(all));
+    LLVMValueRef threads = GET(n, tj_entry_state, n->state, threads);
+    n->host = or_zeros(n, parameter(n, 3), sizeof(host));
+    n->report = or_zeros(n, parameter(n, 4), sizeof(report));
     TJ_IF_RARELY(e, unready, v_compare(e, LLVMIntEQ, threads, 0)) {
-        blame(n, v_index(e, 0));
+        blame(n, v_index(e, TJ_FAULT_UNREADY));
         leave(e, status(n, TJ_CANNOT_RUN));
     }
     TJ_FOR_RANGE(e, thread, v_index(e, 0), threads) {
@@ -372,20 +389,24 @@ static LLVMValueRef add_table(tj_emitter *e, LLVMValueRef content, const char *n
 
 void tj_emit_entry(tj_emitter *e, const tj_units *units, const tj_entry_tables *tables)
 {
-    static const char *const names[TJ_TABLE_COUNT] = {"steps",     "addresses", "faults",   "messages",
-                                                      "variables", "initial",   "constants"};
-    entry n = {e, tables, LLVMPointerTypeInContext(e->context, 0), v_type(e, TJ_INT32, 1)};
+    static const char *const names[TJ_TABLE_COUNT] = {
+        [TJ_TABLE_STEPS] = "steps",         [TJ_TABLE_ADDRESSES] = "addresses",
+        [TJ_TABLE_FAULTS] = "faults",       [TJ_TABLE_MESSAGES] = "messages",
+        [TJ_TABLE_VARIABLES] = "variables", [TJ_TABLE_INITIAL_VALUES] = "initial",
+        [TJ_TABLE_CONSTANTS] = "constants"};
+    entry n = {e, tables, .pointer = LLVMPointerTypeInContext(e->context, 0),
+               .integer = v_type(e, TJ_INT32, 1)};
     LLVMValueRef *kernels = TJ_NEW(&e->arena, LLVMValueRef, units->count);
     for (size_t i = 0; i < units->count; i++) {
         kernels[i] = LLVMGetNamedFunction(e->module, units->all[i]->symbol);
         LLVMSetLinkage(kernels[i], LLVMInternalLinkage);
     }
     n.kernels = add_table(e, LLVMConstArray2(n.pointer, kernels, units->count), "kernels");
-    for (size_t i = 0; i < TJ_TABLE_COUNT; i++)
-        n.tables[i] = add_table(e,
-                                LLVMConstStringInContext(e->context, tables->tables[i].bytes,
-                                                         (unsigned)tables->tables[i].size, true),
-                                names[i]);
+    for (size_t i = 0; i < TJ_TABLE_COUNT; i++) {
+        unsigned size = (unsigned)tables->tables[i].size;
+        LLVMValueRef bytes = LLVMConstStringInContext(e->context, tables->tables[i].bytes, size, true);
+        n.tables[i] = add_table(e, bytes, names[i]);
+    }
     emit_init(&n);
     emit_variable(&n);
     emit_task(&n);

@@ -11,9 +11,9 @@ enum { TJ_ENTRY_ALIGNMENT = 128 };
 
 /* The start of the caller's memory. */
 typedef struct tj_entry_state {
-    int64_t threads;       /* 0 unless NAME_init has succeeded */
-    int64_t epoch, kernel; /* of the current launch */
-    int64_t always_written;
+    int64_t threads;        /* 0 unless NAME_init has succeeded */
+    int64_t epoch, kernel;  /* of the current launch */
+    int64_t always_written; /* the `written` of every variable that has an initial value */
     /* The current step's pointers follow; then the variables, the working buffers and the workers. */
 } tj_entry_state;
 
@@ -35,9 +35,12 @@ typedef struct tj_entry_step {
     int64_t first_fault, fault_count; /* a CUSTOM has one */
 } tj_entry_step;
 
-/* The first is for memory that is not ready. */
+/* The first fault is for memory that is not ready. */
+enum { TJ_FAULT_UNREADY };
+
 typedef struct tj_entry_fault {
-    int64_t status, op_index, message; /* an offset into the messages */
+    int64_t status, op_index;
+    int64_t message; /* an offset into the messages */
     int64_t has_element, real[2];
 } tj_entry_fault;
 
@@ -63,7 +66,8 @@ typedef struct tj_entry_tables {
         const void *bytes;
         size_t size;
     } tables[TJ_TABLE_COUNT];
-    int64_t variables_at, working_at, workers_at, worker_bytes;
+    int64_t variables_at, working_at, workers_at; /* offsets into the memory */
+    int64_t worker_bytes;
 } tj_entry_tables;
 
 /* Adds NAME_init, NAME_variable and NAME_run to a module that has the units, and hides all else. */

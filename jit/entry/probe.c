@@ -2,12 +2,14 @@
 #include "jit/entry/entry.h"
 #include <assert.h>
 
+/* A register after CPUID, what XGETBV gives, or an entry of Linux's auxiliary vector. */
 typedef enum source { EAX, EBX, ECX, EDX, XCR0, AUXV } source;
 
 typedef struct probe {
     tj_feature feature;
     source source;
-    uint32_t leaf, subleaf, bits;
+    uint32_t leaf, subleaf; /* what is asked for */
+    uint32_t bits;          /* all of which the answer must have */
 } probe;
 
 #define BIT(n) (UINT32_C(1) << (n))
