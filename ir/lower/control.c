@@ -10,17 +10,24 @@ static tj_argument *arguments(tj_lowering *l, const tj_view *views, size_t count
     return list;
 }
 
-/* Jumps unless `condition` is true, or always if it is NULL. Returns the step, for land(). */
-static size_t jump(tj_lowering *l, const tj_tensor *condition, size_t target)
+/* Each jump returns its step. One that goes forwards is given its target later, by land(). */
+static size_t add_jump(tj_lowering *l, tj_step step)
 {
-    tj_step step = {TJ_STEP_JUMP, .target = target};
-    if (condition) {
-        tj_view view = tj_view_of(l, condition);
-        step = (tj_step){TJ_STEP_JUMP_UNLESS, .arguments = arguments(l, &view, 1), .argument_count = 1};
-    }
     tj_add_step(l, step);
     tj_seal(l);
     return l->plan->step_count - 1;
+}
+
+static size_t jump(tj_lowering *l, size_t target)
+{
+    return add_jump(l, (tj_step){TJ_STEP_JUMP, .target = target});
+}
+
+static size_t jump_unless(tj_lowering *l, const tj_tensor *condition)
+{
+    tj_view view = tj_view_of(l, condition);
+    return add_jump(l,
+                    (tj_step){TJ_STEP_JUMP_UNLESS, .arguments = arguments(l, &view, 1), .argument_count = 1});
 }
 
 static void land(tj_lowering *l, size_t jump_step)
@@ -58,18 +65,23 @@ static tj_view *call(tj_lowering *l, const tj_block *block, const tj_view *input
     return views_of(l, block->outputs, block->output_count);
 }
 
+static void lower_branch(tj_lowering *l, const tj_block *block, const tj_view *inputs, const tj_view *outputs)
+{
+    const tj_view *results = call(l, block, inputs);
+    for (size_t i = 0; i < l->op->output_count; i++)
+        tj_copy(l, outputs[i], results[i]);
+}
+
 void tj_lower_if(tj_lowering *l, const tj_op *op)
 {
-    const tj_view *inputs = views_of(l, op->inputs + 1, op->input_count - 1), *outputs = blank_outputs(l, op);
-    size_t pending = jump(l, op->inputs[0], 0);
-    for (int branch = 0; branch < 2; branch++) {
-        const tj_view *results = call(l, op->attrs.blocks[branch], inputs);
-        for (size_t i = 0; i < op->output_count; i++)
-            tj_copy(l, outputs[i], results[i]);
-        size_t past_else = branch == 0 ? jump(l, NULL, 0) : 0;
-        land(l, pending);
-        pending = past_else;
-    }
+    const tj_view *inputs = views_of(l, op->inputs + 1, op->input_count - 1);
+    const tj_view *outputs = blank_outputs(l, op);
+    size_t to_else = jump_unless(l, op->inputs[0]);
+    lower_branch(l, op->attrs.blocks[0], inputs, outputs);
+    size_t to_end = jump(l, 0);
+    land(l, to_else);
+    lower_branch(l, op->attrs.blocks[1], inputs, outputs);
+    land(l, to_end);
 }
 
 static bool is_state(const tj_view *state, size_t count, const tj_buffer *buffer)
@@ -100,7 +112,8 @@ static void update_state(tj_lowering *l, const tj_view *state, tj_view *results,
 void tj_lower_while(tj_lowering *l, const tj_op *op)
 {
     const tj_block *condition = op->attrs.blocks[0], *body = op->attrs.blocks[1];
-    const tj_view *initial = views_of(l, op->inputs, op->input_count), *state = blank_outputs(l, op);
+    const tj_view *initial = views_of(l, op->inputs, op->input_count);
+    const tj_view *state = blank_outputs(l, op);
     for (size_t i = 0; i < op->input_count; i++) {
         state[i].buffer->live = true; /* its readers come before its last writer */
         tj_copy(l, state[i], initial[i]);
@@ -110,25 +123,24 @@ void tj_lower_while(tj_lowering *l, const tj_op *op)
     *cycle = (tj_cycle){.first = l->plan->step_count, .outer = l->cycle};
     l->cycle = cycle;
     call(l, condition, state);
-    size_t leave = jump(l, condition->outputs[0], 0);
+    size_t leave = jump_unless(l, condition->outputs[0]);
     update_state(l, state, call(l, body, state), op->output_count);
-    cycle->last = jump(l, NULL, cycle->first);
+    cycle->last = jump(l, cycle->first);
     l->cycle = cycle->outer;
     land(l, leave);
 }
 
-void tj_lower_variable(tj_lowering *l, const tj_op *op)
+static void write_variable(tj_lowering *l, const tj_port *variable, const tj_tensor *value)
 {
-    if (op->code == TJ_OP_VARIABLE)
-        return;
-    const tj_port *variable = &l->plan->ports[TJ_VARIABLE][op->attrs.variable];
-    if (op->code == TJ_OP_VARIABLE_WRITE) {
-        tj_seal(l);
-        tj_copy(l, tj_whole(variable->buffer), tj_view_of(l, op->inputs[0]));
-        if (variable->written)
-            tj_copy(l, tj_whole(variable->written), tj_uniform(l->plan, TJ_INT8, (tj_scalar){.i = 1}, 1));
-        return;
-    }
+    tj_seal(l);
+    tj_copy(l, tj_whole(variable->buffer), tj_view_of(l, value));
+    if (variable->written)
+        tj_copy(l, tj_whole(variable->written), tj_uniform(l->plan, TJ_INT8, (tj_scalar){.i = 1}, 1));
+}
+
+/* Gives a copy, which a later write cannot change. */
+static tj_view read_variable(tj_lowering *l, const tj_port *variable)
+{
     if (variable->written) {
         tj_expr x = tj_begin(l, 1);
         x.shape = NULL;
@@ -136,7 +148,18 @@ void tj_lower_variable(tj_lowering *l, const tj_op *op)
                    "the variable has no initial value and has not been written", NULL, NULL);
     }
     tj_expr x = tj_begin(l, variable->buffer->count);
-    tj_define(l, op->outputs[0], tj_yield(&x, tj_read(&x, tj_whole(variable->buffer))));
+    return tj_yield(&x, tj_read(&x, tj_whole(variable->buffer)));
+}
+
+void tj_lower_variable(tj_lowering *l, const tj_op *op)
+{
+    if (op->code == TJ_OP_VARIABLE)
+        return;
+    const tj_port *variable = &l->plan->ports[TJ_VARIABLE][op->attrs.variable];
+    if (op->code == TJ_OP_VARIABLE_WRITE)
+        write_variable(l, variable, op->inputs[0]);
+    else
+        tj_define(l, op->outputs[0], read_variable(l, variable));
 }
 
 void tj_lower_custom(tj_lowering *l, const tj_op *op)
@@ -144,9 +167,10 @@ void tj_lower_custom(tj_lowering *l, const tj_op *op)
     size_t count = op->input_count + op->output_count;
     tj_view *views = TJ_NEW(&l->plan->arena, tj_view, count);
     const tj_view *outputs = blank_outputs(l, op);
-    for (size_t i = 0; i < count; i++)
-        views[i] =
-            i < op->input_count ? tj_dense(l, tj_view_of(l, op->inputs[i])) : outputs[i - op->input_count];
+    for (size_t i = 0; i < op->input_count; i++)
+        views[i] = tj_dense(l, tj_view_of(l, op->inputs[i]));
+    for (size_t i = 0; i < op->output_count; i++)
+        views[op->input_count + i] = outputs[i];
     tj_add_step(l, (tj_step){TJ_STEP_CUSTOM, .op = op, .arguments = arguments(l, views, count),
                              .argument_count = count});
     tj_seal(l);

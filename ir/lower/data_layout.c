@@ -32,9 +32,9 @@ static tj_view select_range(tj_lowering *l, const tj_op *op, tj_view input)
     tj_view result = {input.buffer, {input.layout.offset}};
     for (int i = 0; i < shape->rank; i++) {
         bool backwards = op->code == TJ_OP_REVERSE && i == op->attrs.axis;
-        int64_t first = op->code == TJ_OP_SLICE ? tj_entry(op->inputs[1], i)
-                        : backwards             ? shape->dims[i] - 1
-                                                : 0;
+        int64_t first = backwards ? shape->dims[i] - 1 : 0;
+        if (op->code == TJ_OP_SLICE)
+            first = tj_entry(op->inputs[1], i);
         result.layout.offset += first * strides[i];
         tj_layout_push(&result.layout, shape->dims[i], backwards ? -strides[i] : strides[i]);
     }
@@ -82,11 +82,11 @@ static bool is_finely_padded(const tj_border *border, tj_type type)
 void tj_lower_pad(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *input = op->inputs[0], *fill = op->inputs[2], *output = op->outputs[0];
-    tj_border border = {output->shape, input->shape};
+    tj_border border = {.whole = output->shape, .box = input->shape};
     for (int i = 0; i < input->shape.rank; i++)
         border.start[i] = tj_entry(op->inputs[1], 2 * i);
     if (fill->data && !is_finely_padded(&border, output->type)) {
-        tj_form form = {input->type, tj_stored_type(input->type)};
+        tj_form form = {.from = input->type, .to = tj_stored_type(input->type)};
         tj_to_scalars(form.to, fill->data, &form.fill, 1);
         tj_define(l, output, tj_padded(l, tj_view_of(l, input), &form, &border));
         return;

@@ -4,8 +4,7 @@
 
 enum { MAX_INPUTS = 5, MAX_DEFERRED = 3, MAX_OPERANDS = MAX_INPUTS * MAX_INPUTS * MAX_DEFERRED };
 
-/* The views that an operator reads, those of its deferred inputs included, in the order that it reads them.
- */
+/* The views that an operator reads, those of its deferred inputs included, in the order of reading. */
 typedef struct operands {
     tj_view *views;
     size_t count, next;
@@ -57,23 +56,30 @@ static const tj_tensor *varying_input(const tj_lowering *l, const tj_op *op)
     return found;
 }
 
+/* Whether the one reader of an operator's result could compute it in passing, element for element. */
+static bool reader_can_compute(const tj_op *op, const tj_binding *result)
+{
+    const tj_op *reader = result->reader;
+    return result->uses == 1 && reader && tj_is_elementwise(reader) && reader->code != TJ_OP_TABLE &&
+           op->code != TJ_OP_TABLE && tj_shape_equal(&reader->outputs[0]->shape, &op->outputs[0]->shape);
+}
+
 /* An operator that widens is better computed by its reader than by its input's producer: then the narrow
  * tensor is the one in memory. The RESCALEs ahead of a quantised ADD are the usual case. */
 static bool defer(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *input = varying_input(l, op), *output = op->outputs[0];
-    tj_binding *value = &l->values[output->id];
-    if (l->plan->options.no_fusion || !input || value->uses != 1 || !value->reader ||
-        op->code == TJ_OP_TABLE || !tj_is_elementwise(value->reader) || value->reader->code == TJ_OP_TABLE ||
-        !tj_shape_equal(&value->reader->outputs[0]->shape, &output->shape) ||
-        tj_count(input) != tj_count(output))
+    tj_binding *result = &l->values[output->id];
+    if (l->plan->options.no_fusion || !input || tj_count(input) != tj_count(output) ||
+        !reader_can_compute(op, result))
         return false;
     const tj_binding *source = &l->values[input->id];
-    value->depth = source->deferred ? source->depth + 1 : 1;
-    if (tj_type_size(output->type) + (source->deferred != NULL) <= tj_type_size(input->type) ||
-        value->depth > MAX_DEFERRED)
+    size_t from = tj_type_size(input->type), to = tj_type_size(output->type);
+    bool widens = to > from || (to == from && source->deferred); /* a deferred input has been widened */
+    result->depth = source->deferred ? source->depth + 1 : 1;
+    if (!widens || result->depth > MAX_DEFERRED)
         return false;
-    value->deferred = op;
+    result->deferred = op;
     return true;
 }
 

@@ -8,7 +8,7 @@ typedef struct number {
 
 /* [outer, size, inner], each part dense or uniform, transformed along the middle axis. */
 typedef struct signal {
-    tj_view parts[2];
+    tj_view parts[2]; /* real and imaginary */
     int64_t outer, size, inner;
     bool inverse;
 } signal;
@@ -21,9 +21,10 @@ typedef struct twiddle {
 static tj_scalar twiddle_at(const void *context, int64_t position)
 {
     const twiddle *t = context;
-    double turns = t->turns * (double)position,
-           value = t->sine ? sin(2 * M_PI * turns) : cos(2 * M_PI * turns);
-    return (tj_scalar){.f = 4 * turns == rint(4 * turns) ? rint(value) : value};
+    double turns = t->turns * (double)position;
+    double value = t->sine ? sin(2 * M_PI * turns) : cos(2 * M_PI * turns);
+    bool quarter_turns = 4 * turns == rint(4 * turns); /* give exactly 0, 1 or -1 */
+    return (tj_scalar){.f = quarter_turns ? rint(value) : value};
 }
 
 static number rotate(tj_lowering *l, tj_expr *x, number a, const tj_shape *shape, double turns)
@@ -57,6 +58,7 @@ static void small_transform(tj_expr *x, number *v, int64_t radix, bool inverse)
     butterfly(x, &v[1], &v[3]);
 }
 
+/* Elements of a part, from `first` on, as a `shape` of rank 3 whose last axis is consecutive. */
 static tj_view slice_of(const tj_view *whole, const tj_shape *shape, int64_t outer_stride, int64_t stride,
                         int64_t first)
 {
@@ -102,7 +104,8 @@ static void transform(tj_lowering *l, signal *s)
 void tj_lower_fft(tj_lowering *l, const tj_op *op)
 {
     const tj_shape *in = &op->inputs[0]->shape, *out = &op->outputs[0]->shape;
-    signal s = {.outer = in->dims[0] * in->dims[1], in->dims[2], 1, op->attrs.inverse};
+    signal s = {
+        .outer = in->dims[0] * in->dims[1], .size = in->dims[2], .inner = 1, .inverse = op->attrs.inverse};
     s.parts[1] = tj_uniform(l->plan, TJ_FP32, (tj_scalar){0}, tj_shape_count(in));
     for (size_t part = 0; part < op->input_count; part++)
         s.parts[part] = tj_dense(l, tj_view_of(l, op->inputs[part]));

@@ -29,7 +29,7 @@ void tj_enter(tj_expr *x, const tj_op *op)
 static tj_expr begin_in_order(tj_lowering *l, const tj_layout *order)
 {
     tj_kernel *kernel = TJ_NEW(&l->plan->arena, tj_kernel, 1);
-    *kernel = (tj_kernel){l->plan->step_count, tj_layout_count(order), *order};
+    *kernel = (tj_kernel){.step = l->plan->step_count, .count = tj_layout_count(order), .order = *order};
     tj_add_step(l, (tj_step){TJ_STEP_KERNEL, kernel});
     tj_expr x = {l->plan, kernel, .order = *order};
     tj_enter(&x, l->op);
@@ -56,11 +56,13 @@ static bool suits(const tj_kernel *kernel, const tj_layout *layout)
     return columns.rank == 0 || (columns.rank == 1 && (stride == 0 || stride == 1));
 }
 
+/* Whether the kernel has just computed the very element of `buffer` that `layout` asks for. */
 static bool in_registers(const tj_kernel *kernel, const tj_buffer *buffer, const tj_layout *layout)
 {
     return buffer->writer == kernel && buffer->node && tj_layout_equal(layout, buffer->stored);
 }
 
+/* What an operator reads, and where it writes unless that is NULL; all over its own index. */
 typedef struct needs {
     const tj_view *operands;
     size_t count;
@@ -79,8 +81,7 @@ static bool can_join(const tj_kernel *kernel, const tj_layout *order, needs n)
     return suits(kernel, &target);
 }
 
-/* Each element of a permuted whole buffer has one place in `stored`, so the operator can follow that order.
- */
+/* Each element of a permuted whole buffer has one place in `stored`, whose order the operator can follow. */
 static tj_layout order_from(const tj_view *operand, const tj_layout *stored)
 {
     tj_layout inverse = tj_layout_inverse(&operand->layout);
@@ -89,6 +90,7 @@ static tj_layout order_from(const tj_view *operand, const tj_layout *stored)
     return tj_layout_compose(&inverse, stored);
 }
 
+/* The kernel's index -> the operator's, if the operator can join it. */
 static bool find_order(const tj_kernel *kernel, needs n, tj_layout *order)
 {
     for (size_t i = 0; i < n.count; i++) {
@@ -116,21 +118,33 @@ tj_expr tj_begin_along(tj_lowering *l, const tj_view *operands, size_t count)
     return begin_in_order(l, &dense);
 }
 
-tj_expr tj_join(tj_lowering *l, const tj_view *operands, size_t count, const tj_layout *target)
+/* The last kernel to write any of the operands, or NULL. */
+static tj_kernel *latest_writer(const tj_view *operands, size_t count)
 {
-    needs n = {operands, count, target};
-    tj_expr x = {l->plan};
+    tj_kernel *latest = NULL;
     for (size_t i = 0; i < count; i++) {
         tj_kernel *writer = operands[i].buffer->writer;
-        if (writer && (!x.kernel || writer->step > x.kernel->step))
-            x.kernel = writer;
+        if (writer && (!latest || writer->step > latest->step))
+            latest = writer;
     }
-    if (!x.kernel || x.kernel->step < l->first_open ||
-        x.kernel->size + x.kernel->op_count + x.kernel->store_count / 2 > MAX_KERNEL_SIZE ||
-        !find_order(x.kernel, n, &x.order))
-        return target ? tj_begin(l, tj_layout_count(target)) : tj_begin_along(l, operands, count);
-    tj_enter(&x, l->op);
-    return x;
+    return latest;
+}
+
+static bool is_open(const tj_lowering *l, const tj_kernel *kernel)
+{
+    return kernel->step >= l->first_open &&
+           kernel->size + kernel->op_count + kernel->store_count / 2 <= MAX_KERNEL_SIZE;
+}
+
+tj_expr tj_join(tj_lowering *l, const tj_view *operands, size_t count, const tj_layout *target)
+{
+    tj_expr x = {l->plan, latest_writer(operands, count)};
+    if (x.kernel && is_open(l, x.kernel) &&
+        find_order(x.kernel, (needs){operands, count, target}, &x.order)) {
+        tj_enter(&x, l->op);
+        return x;
+    }
+    return target ? tj_begin(l, tj_layout_count(target)) : tj_begin_along(l, operands, count);
 }
 
 /* Reads a buffer's twin instead, or gives NULL if its layout does not allow that. */
@@ -141,10 +155,10 @@ static tj_node *read_twin(tj_expr *x, const tj_buffer *buffer, const tj_layout *
     if (!tj_layout_valid(&inverse) || x->kernel->count != buffer->count || !suits(x->kernel, &through))
         return NULL;
     tj_node *value = tj_load(x, twin->view.buffer, &through);
-    if (twin->bias) /* widened first, as a reader that computes will want it */
-        value = x_add_k(
-            x, value->type == TJ_INT8 ? tj_zero_extend(x, value, TJ_INT32) : x_convert(x, value, TJ_INT32),
-            twin->bias);
+    if (twin->bias) { /* widened first, as a reader that computes will want it */
+        value = value->type == TJ_INT8 ? tj_zero_extend(x, value, TJ_INT32) : x_convert(x, value, TJ_INT32);
+        value = x_add_k(x, value, twin->bias);
+    }
     return x_convert(x, value, buffer->type);
 }
 

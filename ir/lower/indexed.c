@@ -46,26 +46,27 @@ static void require_distinct(tj_lowering *l, const tj_tensor *indices, int64_t r
     tj_layout positions = tj_layout_along(batches, width, 1);
     marks.layout = tj_layout_line(batches, rows);
     tj_layout_push(&marks.layout, width, 0);
-    for (int pass = 0; pass < 2; pass++) {
-        tj_expr x = tj_begin(l, tj_count(indices));
-        x.shape = &indices->shape;
-        tj_node *index = tj_read(&x, tj_view_of(l, indices)), *position = tj_index(&x, &positions);
-        tj_node *offset = row_offset(&x, index, rows, 1, marks.buffer);
-        if (pass == 0) {
-            tj_write(&x, marks, position)->offset = tj_fold(&x, offset);
-            x.kernel->serial = true;
-        } else {
-            tj_node *last = tj_lookup(&x, marks.buffer, &marks.layout, TJ_INT32, offset);
-            tj_require(&x, x_eq(&x, last, position), "IndexRepeated",
-                       "index {0} occurs again at position {1}", index, last);
-        }
-    }
+
+    tj_expr x = tj_begin(l, tj_count(indices));
+    x.shape = &indices->shape;
+    x.kernel->serial = true;
+    tj_node *offset = row_offset(&x, tj_read(&x, tj_view_of(l, indices)), rows, 1, marks.buffer);
+    tj_write(&x, marks, tj_index(&x, &positions))->offset = tj_fold(&x, offset);
+
+    x = tj_begin(l, tj_count(indices));
+    x.shape = &indices->shape;
+    tj_node *index = tj_read(&x, tj_view_of(l, indices));
+    offset = row_offset(&x, index, rows, 1, marks.buffer);
+    tj_node *last = tj_lookup(&x, marks.buffer, &marks.layout, TJ_INT32, offset);
+    tj_require(&x, x_eq(&x, last, tj_index(&x, &positions)), "IndexRepeated",
+               "index {0} occurs again at position {1}", index, last);
 }
 
 void tj_lower_scatter(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *rows = op->inputs[2], *output = op->outputs[0];
-    const int64_t *dims = output->shape.dims, strides[] = {dims[1] * dims[2], dims[2], 1};
+    const int64_t *dims = output->shape.dims;
+    const int64_t strides[] = {dims[1] * dims[2], dims[2], 1};
     tj_view result = tj_blank(l, output->type, tj_count(output), output->name);
     tj_copy(l, result, tj_view_of(l, op->inputs[0]));
     if (!op->attrs.lax)

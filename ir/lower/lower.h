@@ -9,12 +9,13 @@
 
 #include "ir/element/element.h"
 
+/* What lowering knows of a tensor. */
 typedef struct tj_binding {
     tj_view view;          /* no buffer yet if it is a constant that nothing has asked for, or deferred */
     const tj_op *deferred; /* the operator that its one reader will compute in passing */
     int depth;             /* how many deferred operators it stands for */
-    const tj_block *home;
-    const tj_op *reader;
+    const tj_block *home;  /* the block whose operator gives it */
+    const tj_op *reader;   /* the last, if that is in the same block */
     size_t uses;
 } tj_binding;
 
@@ -22,9 +23,9 @@ typedef struct tj_lowering {
     tj_plan *plan;
     tj_binding *values; /* by tensor id */
     size_t value_count;
-    const tj_op *op;
-    size_t first_open; /* kernels before this step take no more operators */
-    const tj_cycle *cycle;
+    const tj_op *op;       /* being lowered */
+    size_t first_open;     /* kernels before this step take no more operators */
+    const tj_cycle *cycle; /* the innermost loop round it, or NULL */
 } tj_lowering;
 
 /* Needs: a checked and upgraded graph; a plan that is empty but for its machine and options.
@@ -66,8 +67,7 @@ tj_view tj_whole(tj_buffer *buffer);
 tj_view tj_blank(tj_lowering *l, tj_type type, int64_t count, const char *name);
 /* A constant that repeats one value. */
 tj_view tj_uniform(tj_plan *plan, tj_type type, tj_scalar value, int64_t count);
-/* A constant of the node type `type` that varies along one axis of `shape`: entry(context, i) at position i.
- */
+/* A constant of a node's `type` that varies along one axis of `shape`: entry(context, i) at position i. */
 typedef tj_scalar tj_entry_function(const void *context, int64_t position);
 tj_view tj_tabulate(tj_lowering *l, tj_type type, const tj_shape *shape, int axis, tj_entry_function *entry,
                     const void *context);
@@ -99,7 +99,9 @@ void tj_enter(tj_expr *x, const tj_op *op);
 tj_node *tj_read(tj_expr *x, tj_view view);
 /* The position along one axis, which `positions` (from tj_layout_along) picks. */
 tj_node *tj_index(tj_expr *x, const tj_layout *positions);
+/* Stores a result in a new buffer, in the kernel's own order; a constant needs no store. */
 tj_view tj_yield(tj_expr *x, tj_node *value);
+/* Stores it in a given place instead. */
 tj_store *tj_write(tj_expr *x, tj_view target, tj_node *value);
 /* Joins, reads and writes. */
 void tj_copy(tj_lowering *l, tj_view target, tj_view source);

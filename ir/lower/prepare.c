@@ -106,19 +106,20 @@ tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_bo
         tj_buffer_new(l->plan, TJ_SPACE_WORKING, form->to, count + form->slack, view.buffer->name), box};
     tj_expr x;
     tj_node *value = convert(l, &x, view, form, &box);
-    tj_buffer *same = count == tj_layout_count(&box) ? same_copy(&x, target, value) : NULL;
+    bool has_border = count > tj_layout_count(&box);
+    tj_buffer *same = has_border ? NULL : same_copy(&x, target, value);
     if (same)
         return (tj_view){same, tj_layout_line(count, 1)};
     tj_store *store = tj_write(&x, target, value);
-    if (count > tj_layout_count(&box)) {
+    if (has_border) {
         tj_border *own = tj_arena_copy(&l->plan->arena, border, sizeof *border);
         own->fill = form->fill;
         store->border = own;
     }
-    if (!tj_is_real(form->to))
-        target.buffer->range = store->border
-                                   ? tj_range_union(value->range, (tj_range){form->fill.i, form->fill.i})
-                                   : value->range;
+    if (!tj_is_real(form->to)) {
+        tj_range fill = {form->fill.i, form->fill.i};
+        target.buffer->range = has_border ? tj_range_union(value->range, fill) : value->range;
+    }
     offer_twin(l, view, target, form);
     return (tj_view){target.buffer, tj_layout_line(count, 1)};
 }

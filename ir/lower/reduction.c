@@ -1,6 +1,7 @@
 /* Reductions. They join maps and maps join them, which makes softmax and layer norm one kernel each. */
 #include "ir/lower/lower.h"
 
+/* A REDUCE or a PREFIX. */
 static tj_node *along_digits(tj_expr *x, tj_prim kind, tj_prim prim, tj_node *term, tj_node *after)
 {
     tj_range range = prim == TJ_PRIM_ADD ? tj_range_sum(term->range, x->kernel->reduce_size) : term->range;
@@ -14,22 +15,21 @@ tj_node *tj_reduce(tj_expr *x, tj_prim prim, tj_node *term)
     return along_digits(x, TJ_PRIM_REDUCE, prim, term, NULL);
 }
 
-/* Partial sums are slow to find, and a row needs them only if some term is large enough to make one overflow.
- */
+/* Partial sums are slow to find, and a row needs them only if a term is large enough to overflow one. */
 static void require_partial_sums(tj_expr *x, tj_node *term)
 {
     enum { WORTH_A_PASS = 4096 };
     tj_kernel *kernel = x->kernel;
     tj_node *doubt = NULL;
     if (kernel->count >= WORTH_A_PASS || x->plan->options.full_effort) {
-        tj_node *magnitude =
-            x_xor(x, term, x_shr_k(x, term, tj_bits(term->type) - 1)); /* less 1, if negative */
-        doubt =
-            x_ge_k(x, tj_reduce(x, TJ_PRIM_MAX, magnitude), tj_type_max(term->type) / kernel->reduce_size);
+        tj_node *sign = x_shr_k(x, term, tj_bits(term->type) - 1);
+        tj_node *magnitude = x_xor(x, term, sign); /* less 1, if negative */
+        tj_node *greatest = tj_reduce(x, TJ_PRIM_MAX, magnitude);
+        doubt = x_ge_k(x, greatest, tj_type_max(term->type) / kernel->reduce_size);
     }
     size_t first = kernel->check_count;
-    tj_checked(x, TJ_PRIM_ADD, x_sub(x, along_digits(x, TJ_PRIM_PREFIX, TJ_PRIM_ADD, term, doubt), term),
-               term);
+    tj_node *sum_before = x_sub(x, along_digits(x, TJ_PRIM_PREFIX, TJ_PRIM_ADD, term, doubt), term);
+    tj_checked(x, TJ_PRIM_ADD, sum_before, term);
     tj_set_doubt(x, first, doubt);
 }
 
@@ -60,11 +60,6 @@ static bool claim_digits(tj_expr *x, const tj_layout *outputs, const tj_layout *
     kernel->reduce_step = step;
     kernel->reduce_size = size;
     return true;
-}
-
-static bool finds_position(const tj_op *op)
-{
-    return op->code == TJ_OP_ARGMAX || op->code == TJ_OP_ARGMIN;
 }
 
 /* The first position that holds the greatest value, or the least. */
@@ -135,7 +130,8 @@ static tj_expr join_reduction(tj_lowering *l, tj_view view, int64_t size, int64_
         x = tj_begin_along(l, &view, 1);
     while (!claim_digits(&x, outputs, &positions))
         x = tj_begin(l, count);
-    tj_enter(&x, l->op = op);
+    l->op = op;
+    tj_enter(&x, op);
     return x;
 }
 
@@ -152,14 +148,13 @@ tj_view tj_sum_bytes(tj_lowering *l, tj_view view, int64_t size, bool is_unsigne
 void tj_lower_reduction(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *input = op->inputs[0], *output = op->outputs[0];
-    int64_t size = input->shape.dims[op->attrs.axis],
-            inner = tj_shape_step(&input->shape, (int)op->attrs.axis);
-    int64_t outer = tj_count(output) / inner;
+    int64_t size = input->shape.dims[op->attrs.axis];
+    int64_t inner = tj_shape_step(&input->shape, (int)op->attrs.axis);
     tj_view view = tj_view_of(l, input);
     if (size == 1) {
-        tj_type type = tj_stored_type(output->type);
-        tj_define(l, output,
-                  finds_position(op) ? tj_uniform(l->plan, type, (tj_scalar){0}, outer * inner) : view);
+        if (op->code == TJ_OP_ARGMAX || op->code == TJ_OP_ARGMIN)
+            view = tj_uniform(l->plan, tj_stored_type(output->type), (tj_scalar){0}, tj_count(output));
+        tj_define(l, output, view);
         return;
     }
     tj_layout outputs;

@@ -5,14 +5,14 @@ tj_window tj_window_of(const tj_op *op, const int64_t *taps)
 {
     const tj_shape *in = &op->inputs[0]->shape, *out = &op->outputs[0]->shape;
     const tj_attrs *attrs = &op->attrs;
-    tj_window window = {in->dims[0], in->dims[in->rank - 1], in->rank - 2};
+    tj_window window = {.images = in->dims[0], .channels = in->dims[in->rank - 1], .rank = in->rank - 2};
     for (int i = 0; i < window.rank; i++)
-        window.axes[i] = (tj_slide_axis){in->dims[1 + i],
-                                         out->dims[1 + i],
-                                         taps[i],
-                                         attrs->stride.at[i],
-                                         attrs->dilation.count ? attrs->dilation.at[i] : 1,
-                                         attrs->pad.at[2 * i]};
+        window.axes[i] = (tj_slide_axis){.inputs = in->dims[1 + i],
+                                         .outputs = out->dims[1 + i],
+                                         .taps = taps[i],
+                                         .stride = attrs->stride.at[i],
+                                         .dilation = attrs->dilation.count ? attrs->dilation.at[i] : 1,
+                                         .before = attrs->pad.at[2 * i]};
     return window;
 }
 
@@ -75,15 +75,18 @@ static tj_view skip_unread(tj_lowering *l, tj_view input, tj_window *window)
 /* An axis laid out either as it is, padded, or window after window. */
 typedef struct unrolled {
     tj_slide_axis axis;
-    int64_t taps; /* kept for each window, or 0 if the axis is only padded */
-    int64_t stride;
+    int64_t taps;   /* kept for each window, or 0 if the axis is only padded */
+    int64_t stride; /* between its inputs in memory */
 } unrolled;
 
-/* A huge pad or dilation leaves most of the span unread; then listing the windows is smaller. */
+/* A huge pad or dilation leaves most of the span unread; then listing the windows is smaller. Returns the
+ * taps to list for each, or 0. */
 static int64_t taps_to_list(const tj_window *window, const tj_slide_axis *axis)
 {
     int64_t taps = window->unordered ? tj_min(axis->taps, axis->inputs) : axis->taps;
-    return span_of(axis) / 4 > tj_max(axis->inputs, axis->outputs * taps) || taps * 4 < axis->taps ? taps : 0;
+    bool mostly_unread = span_of(axis) / 4 > tj_max(axis->inputs, axis->outputs * taps);
+    bool mostly_padding = taps * 4 < axis->taps;
+    return mostly_unread || mostly_padding ? taps : 0;
 }
 
 /* The offset of the input at a position, or -1 for padding. */
@@ -110,8 +113,11 @@ static tj_view list_windows(tj_lowering *l, tj_view input, tj_window *window, co
         tj_slide_axis *axis = &window->axes[i];
         int64_t taps = taps_to_list(window, axis);
         axes[i] = (unrolled){*axis, taps, tj_shape_step(&before, 1 + i)};
+        if (taps) {
+            axis->taps = axis->stride = taps;
+            axis->dilation = 1;
+        }
         axis->inputs = taps ? axis->outputs * taps : span_of(axis);
-        *axis = taps ? (tj_slide_axis){axis->inputs, axis->outputs, taps, taps, 1} : *axis;
         axis->before = 0;
     }
     tj_shape shape = shape_of(window, inputs_of);
@@ -130,29 +136,41 @@ static tj_view list_windows(tj_lowering *l, tj_view input, tj_window *window, co
     return tj_yield(&x, x_select(&x, inside, value, x_const(&x, form->to, form->fill)));
 }
 
+static bool needs_listing(const tj_window *given, const tj_window *window)
+{
+    for (int i = 0; i < window->rank; i++)
+        if (taps_to_list(given, &given->axes[i]) && span_of(&window->axes[i]) > window->axes[i].inputs)
+            return true;
+    return false;
+}
+
+/* The input in `form`, with its padding and with consecutive channels; a copy unless it is all that already.
+ */
+static tj_view pad(tj_lowering *l, tj_view input, const tj_window *window, const tj_form *form,
+                   int64_t *strides)
+{
+    tj_border border = {.whole = shape_of(window, span_of), .box = shape_of(window, inputs_of)};
+    for (int i = 0; i < window->rank; i++)
+        border.start[1 + i] = window->axes[i].before;
+    bool unchanged = !tj_form_changes(form) && !form->slack && tj_shape_equal(&border.whole, &border.box);
+    if (unchanged && tj_layout_strides(&input.layout, &border.box, strides) &&
+        (window->channels == 1 || strides[window->rank + 1] == 1))
+        return input;
+    return tj_strided(l, tj_padded(l, input, form, &border), &border.whole, strides);
+}
+
 tj_windows tj_slide(tj_lowering *l, tj_view input, const tj_window *given, const tj_form *form)
 {
     tj_window window = *given;
-    tj_form rest = *form;
+    tj_form rest = *form; /* what is still to be done to the input */
     input = skip_unread(l, input, &window);
-    for (int i = 0; i < window.rank; i++) {
-        if (taps_to_list(given, &given->axes[i]) && span_of(&window.axes[i]) > window.axes[i].inputs) {
-            input = list_windows(l, input, &window, form);
-            rest = (tj_form){form->to, form->to, .slack = form->slack};
-            break;
-        }
+    if (needs_listing(given, &window)) {
+        input = list_windows(l, input, &window, form);
+        rest = (tj_form){.from = form->to, .to = form->to, .slack = form->slack};
     }
-    tj_border border = {shape_of(&window, span_of), shape_of(&window, inputs_of)};
-    for (int i = 0; i < window.rank; i++)
-        border.start[1 + i] = window.axes[i].before;
     int64_t strides[TJ_MAX_RANK];
-    if (tj_form_changes(&rest) || rest.slack || !tj_shape_equal(&border.whole, &border.box) ||
-        !tj_layout_strides(&input.layout, &border.box, strides) ||
-        (window.channels > 1 && strides[window.rank + 1] != 1)) {
-        input = tj_padded(l, input, &rest, &border);
-        input = tj_strided(l, input, &border.whole, strides);
-    }
-    tj_windows windows = {{input.buffer, {input.layout.offset}}};
+    input = pad(l, input, &window, &rest, strides);
+    tj_windows windows = {.corners = {input.buffer, {.offset = input.layout.offset}}};
     tj_layout_push(&windows.corners.layout, window.images, strides[0]);
     for (int i = 0; i < window.rank; i++) {
         const tj_slide_axis *axis = &window.axes[i];
