@@ -46,7 +46,7 @@ def record_reference(work: Workspace, case: Path) -> None:
 def verify(work: Workspace, case: Path, *options: str) -> None:
     """Fails unless tosa-jit gives the reference model's outputs: integers exactly, floats within TOLERANCES."""
     with tempfile.TemporaryDirectory() as scratch:
-        run(work.tosa_jit, "run", case, "-o", scratch, *options)
+        run(work.tosa_jit, "run", case, "--optimize", "-o", scratch, *options)  # the code that is timed
         for name, want in zip(
             read_desc(case)["ofm_file"], read_arrays(case, "expected_result_file"), strict=True
         ):

@@ -10,6 +10,7 @@ class Network:
 
     script: networks/make_networks.py in the shared folder, as TOSA 0.80.
     tflite: Arm's converter, from a trained model in the shared folder.
+    keras: Arm's converter, from a model in export_keras.py.
     torch: ExecuTorch's Arm backend, from a model in export_torch.py.
     variant: Arm's converter, from a model in variants.py.
 
@@ -17,7 +18,7 @@ class Network:
     """
 
     name: str
-    origin: Literal["script", "tflite", "torch", "variant"]
+    origin: Literal["script", "tflite", "keras", "torch", "variant"]
     source: str = ""
     extra: bool = False
 
@@ -26,6 +27,7 @@ class Network:
         return self.name.rpartition("_")[2]
 
 
+KERAS = "mobilenet_v3 efficientnet densenet inception unet detector shufflenet segmenter upscaler speech".split()
 NETWORKS = [
     Network("mobilenet_v2_i8", "script"),
     Network("mobilenet_v2_f32", "script"),
@@ -60,4 +62,5 @@ NETWORKS = [
     Network("plain_stack_f32", "variant", "plain_stack", extra=True),
     Network("batched_separable_i8", "variant", "batched_separable", extra=True),
     Network("batched_separable_f32", "variant", "batched_separable", extra=True),
+    *(Network(f"keras_{name}_{dtype}", "keras", name) for name in KERAS for dtype in ("i8", "f32")),
 ]

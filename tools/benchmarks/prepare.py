@@ -129,8 +129,18 @@ def unsigned(array: Array) -> Array:
     return np.asarray(array.astype("i2") + 128).astype("u1")
 
 
+def from_keras(work: Workspace, network: Network, case: Path, peers: Path) -> None:
+    path = case / "exported.tflite"
+    run(work.program("tensorflow"), "-m", "benchmarks.export_keras", network.source, network.dtype, path)
+    from_model(work, read_trained(path), case, peers)
+    path.unlink()
+
+
 def from_tflite(work: Workspace, network: Network, case: Path, peers: Path) -> None:
-    model = read_trained(work.shared / f"models/{network.source}.tflite")
+    from_model(work, read_trained(work.shared / f"models/{network.source}.tflite"), case, peers)
+
+
+def from_model(work: Workspace, model: Any, case: Path, peers: Path) -> None:
     graph = model.subgraphs[0]
     flatbuffer_utils.write_model(model, str(peers / "model.tflite"))
     first, random = graph.tensors[graph.inputs[0]], np.random.default_rng(1)
@@ -226,9 +236,13 @@ def count_macs(path: Path) -> int:
 
 def prepare(work: Workspace, network: Network, case: Path) -> None:
     """The folder appears only when it is whole."""
-    make = {"script": from_script, "variant": from_variant, "tflite": from_tflite, "torch": from_torch}[
-        network.origin
-    ]
+    make = {
+        "script": from_script,
+        "variant": from_variant,
+        "tflite": from_tflite,
+        "keras": from_keras,
+        "torch": from_torch,
+    }[network.origin]
     case.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=work.folder) as scratch:
         draft = Path(scratch) / network.name
