@@ -10,19 +10,19 @@ typedef struct format {
     int dropped;           /* fraction bits that it lacks */
     int64_t rebias;        /* the difference between the exponent fields, in place */
     int64_t sign, normal;  /* its sign bit, and the code of its least normal value */
-    int64_t overflow, nan; /* its codes for those */
+    int64_t overflow, nan; /* the codes that infinity and NaN become; they may be the same */
 } format;
 
 static format format_of(tj_type type)
 {
     const tj_type_def *def = &tj_type_defs[type];
     int bias = (1 << (def->exponent_bits - 1)) - 1;
-    return (format){FRACTION_BITS - def->fraction_bits,
-                    (int64_t)(BIAS - bias) << FRACTION_BITS,
-                    INT64_C(1) << (def->exponent_bits + def->fraction_bits),
-                    INT64_C(1) << def->fraction_bits,
-                    (int64_t)tj_float_encode(type, INFINITY),
-                    (int64_t)tj_float_encode(type, NAN)};
+    return (format){.dropped = FRACTION_BITS - def->fraction_bits,
+                    .rebias = (int64_t)(BIAS - bias) << FRACTION_BITS,
+                    .sign = INT64_C(1) << (def->exponent_bits + def->fraction_bits),
+                    .normal = INT64_C(1) << def->fraction_bits,
+                    .overflow = (int64_t)tj_float_encode(type, INFINITY),
+                    .nan = (int64_t)tj_float_encode(type, NAN)};
 }
 
 tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type)
@@ -31,6 +31,8 @@ tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type)
         return x_convert(x, a, type);
     return x_and_k(x, x_convert(x, a, type), (INT64_C(1) << tj_bits(a->type)) - 1);
 }
+
+/* ---- To FP32 ---- */
 
 static tj_node *unpack(tj_expr *x, tj_node *stored, tj_type type)
 {
@@ -44,6 +46,58 @@ static tj_node *unpack(tj_expr *x, tj_node *stored, tj_type type)
     tj_node *sign = x_and_k(x, x_shl_k(x, bits, 32 - tj_bits(type)), INT32_MIN);
     return x_bitcast(x, x_or(x, magnitude, sign), TJ_FP32);
 }
+
+/* A scale is an FP32's exponent field. The top fraction bit makes 0 into 2^-127, and 255 into NaN. */
+static tj_node *unpack_scale(tj_expr *x, tj_node *stored)
+{
+    tj_node *code = tj_zero_extend(x, stored, TJ_INT32), *bits = x_shl_k(x, code, FRACTION_BITS);
+    tj_node *marked = x_or_k(x, bits, 1 << (FRACTION_BITS - 1));
+    return x_bitcast(x, x_select(x, x_between(x, code, 1, UINT8_MAX - 1), bits, marked), TJ_FP32);
+}
+
+/* Put in fp16's fields, the bits are a fixed fraction of their value, subnormals included. */
+static tj_node *through_half(tj_expr *x, tj_node *stored, tj_type type)
+{
+    enum { EXPONENT_BITS = 5, TOP_EXPONENT_BIT = 1 << 14 };
+    int spare = EXPONENT_BITS - tj_type_defs[type].exponent_bits;
+    int unit = 16 - tj_bits(type) - spare; /* where the lowest bit goes */
+    int64_t magnitude = (format_of(type).sign - 1) << unit;
+    /* A whole byte has had its sign extended already; a shorter type's is extended by shifting it back. */
+    int back = tj_bits(type) == 8 ? 0 : spare;
+    tj_node *half = x_shr_k(x, x_shl_k(x, x_convert(x, stored, TJ_INT16), unit + back), back);
+    half = x_and_k(x, half, INT16_MIN | magnitude);
+    /* Only NaN's magnitude carries into the top bit of the exponent, which makes it a NaN of fp16. */
+    if (type == TJ_FP8E4M3) {
+        tj_node *carried = x_add_k(x, x_and_k(x, half, magnitude), 1 << unit);
+        half = x_or(x, half, x_and_k(x, carried, TOP_EXPONENT_BIT));
+    }
+    double factor = tj_float_decode(type, 1) / tj_float_decode(TJ_FP16, 1U << unit);
+    return x_mul(x, x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half), x_real(x, factor));
+}
+
+tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
+{
+    if (type == TJ_BOOL) {
+        bool just_encoded = stored->prim == TJ_PRIM_CONVERT && stored->operands[0]->type == TJ_BOOL;
+        return just_encoded ? stored->operands[0] : x_not(x, x_eq_k(x, stored, 0));
+    }
+    if (!tj_type_is_float(type) || tj_is_real(type))
+        return stored;
+    if (type == TJ_FP8UE8M0)
+        return unpack_scale(x, stored);
+    if (type == TJ_MXINT8)
+        return x_mul(x, x_convert(x, x_convert(x, stored, TJ_INT32), TJ_FP32),
+                     x_real(x, tj_float_decode(type, 1)));
+    if (type == TJ_BF16)
+        return x_bitcast(x, x_shl_k(x, x_convert(x, stored, TJ_INT32), 16), TJ_FP32);
+    if (x->plan->machine.half && (type == TJ_FP16 || type == TJ_FP8E5M2)) {
+        tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), 16 - tj_bits(type));
+        return x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half);
+    }
+    return x->plan->machine.half ? through_half(x, stored, type) : unpack(x, stored, type);
+}
+
+/* ---- From FP32 ---- */
 
 /* Adds what makes dropping the low `count` bits round to nearest even. */
 static tj_node *before_dropping(tj_expr *x, tj_node *bits, int count)
@@ -72,72 +126,11 @@ static tj_node *pack(tj_expr *x, tj_node *value, tj_type type)
     return x_convert(x, x_or(x, code, sign), tj_stored_type(type));
 }
 
-/* A scale is an FP32's exponent field. The top fraction bit makes 0 into 2^-127, and 255 into NaN. */
-static tj_node *unpack_scale(tj_expr *x, tj_node *stored)
-{
-    tj_node *code = tj_zero_extend(x, stored, TJ_INT32), *bits = x_shl_k(x, code, FRACTION_BITS);
-    tj_node *marked = x_or_k(x, bits, 1 << (FRACTION_BITS - 1));
-    return x_bitcast(x, x_select(x, x_between(x, code, 1, UINT8_MAX - 1), bits, marked), TJ_FP32);
-}
-
 static tj_node *pack_fixed_point(tj_expr *x, tj_node *value)
 {
     tj_node *units = x_mul(x, value, x_real(x, 1 / tj_float_decode(TJ_MXINT8, 1)));
     units = x_select(x, tj_is_nan(x, value), x_real(x, 0), tj_limit(x, units, INT8_MIN, INT8_MAX));
     return x_convert(x, x_bitcast(x, x_add(x, units, x_real(x, TJ_ROUNDER)), TJ_INT32), TJ_INT8);
-}
-
-tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values)
-{
-    /* From half a unit past the type's greatest value, rounding overflows. fp8e4m3 rounds that tie down. */
-    double top = tj_float_decode(values, tj_float_encode(values, INFINITY) -
-                                             (tj_type_defs[values].specials != TJ_SPECIALS_NONE));
-    double limit = top + ldexp(0.5, ilogb(top) - tj_type_defs[values].fraction_bits);
-    int64_t first_too_large = (int64_t)tj_float_encode(TJ_FP32, limit) + (values == TJ_FP8E4M3);
-    /* The difference of two floats' bits has the exponent of their quotient. */
-    tj_node *bits = x_and_k(x, x_bitcast(x, greatest, TJ_INT32), INT32_MAX);
-    tj_node *exponent = x_shr_k(x, x_sub_k(x, bits, first_too_large), FRACTION_BITS);
-    tj_node *code = x_clamp(x, x_add_k(x, exponent, BIAS + 1), 0, UINT8_MAX - 1);
-    return x_convert(x, x_select(x, x_lt_k(x, bits, INFINITY_BITS), code, x_int(x, TJ_INT32, UINT8_MAX)),
-                     TJ_INT8);
-}
-
-/* Put in fp16's fields, the bits are a fixed fraction of their value, subnormals included. */
-static tj_node *through_half(tj_expr *x, tj_node *stored, tj_type type)
-{
-    enum { EXPONENT_BITS = 5, TOP_EXPONENT_BIT = 1 << 14 };
-    int spare = EXPONENT_BITS - tj_type_defs[type].exponent_bits, unit = 16 - tj_bits(type) - spare;
-    int64_t magnitude = (format_of(type).sign - 1) << unit;
-    tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), tj_bits(type) == 8 ? unit : unit + spare);
-    half = x_and_k(x, tj_bits(type) == 8 ? half : x_shr_k(x, half, spare), INT16_MIN | magnitude);
-    /* Only NaN's magnitude carries into the top bit of the exponent, which makes it a NaN of fp16. */
-    if (type == TJ_FP8E4M3)
-        half =
-            x_or(x, half, x_and_k(x, x_add_k(x, x_and_k(x, half, magnitude), 1 << unit), TOP_EXPONENT_BIT));
-    double factor = tj_float_decode(type, 1) / tj_float_decode(TJ_FP16, 1U << unit);
-    return x_mul(x, x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half), x_real(x, factor));
-}
-
-tj_node *tj_decode(tj_expr *x, tj_node *stored, tj_type type)
-{
-    if (type == TJ_BOOL)
-        return stored->prim == TJ_PRIM_CONVERT && stored->operands[0]->type == TJ_BOOL
-                   ? stored->operands[0]
-                   : x_not(x, x_eq_k(x, stored, 0));
-    if (!tj_type_is_float(type) || tj_is_real(type))
-        return stored;
-    if (type == TJ_FP8UE8M0)
-        return unpack_scale(x, stored);
-    if (type == TJ_MXINT8)
-        return x_mul(x, x_convert(x, x_convert(x, stored, TJ_INT32), TJ_FP32),
-                     x_real(x, tj_float_decode(type, 1)));
-    if (type == TJ_BF16)
-        return x_bitcast(x, x_shl_k(x, x_convert(x, stored, TJ_INT32), 16), TJ_FP32);
-    if (x->plan->machine.half && (type == TJ_FP16 || type == TJ_FP8E5M2)) {
-        tj_node *half = x_shl_k(x, x_convert(x, stored, TJ_INT16), 16 - tj_bits(type));
-        return x_unary(x, TJ_PRIM_FROM_HALF, TJ_FP32, half);
-    }
-    return x->plan->machine.half ? through_half(x, stored, type) : unpack(x, stored, type);
 }
 
 tj_node *tj_encode(tj_expr *x, tj_node *value, tj_type type)
@@ -162,6 +155,23 @@ tj_node *tj_encode_exact(tj_expr *x, tj_node *value, tj_type type)
         return tj_encode(x, value, type);
     return x_convert(x, x_shr_k(x, x_bitcast(x, value, TJ_INT32), 16), TJ_INT16);
 }
+
+tj_node *tj_block_scale(tj_expr *x, tj_node *greatest, tj_type values)
+{
+    /* From half a unit past the type's greatest value, rounding overflows. fp8e4m3 rounds that tie down. */
+    bool saturates = tj_type_defs[values].specials == TJ_SPECIALS_NONE;
+    double top = tj_float_decode(values, tj_float_encode(values, INFINITY) - (saturates ? 0 : 1));
+    double limit = top + ldexp(0.5, ilogb(top) - tj_type_defs[values].fraction_bits);
+    int64_t first_too_large = (int64_t)tj_float_encode(TJ_FP32, limit) + (values == TJ_FP8E4M3);
+    /* The difference of two floats' bits has the exponent of their quotient. */
+    tj_node *bits = x_and_k(x, x_bitcast(x, greatest, TJ_INT32), INT32_MAX);
+    tj_node *exponent = x_shr_k(x, x_sub_k(x, bits, first_too_large), FRACTION_BITS);
+    tj_node *code = x_clamp(x, x_add_k(x, exponent, BIAS + 1), 0, UINT8_MAX - 1);
+    return x_convert(x, x_select(x, x_lt_k(x, bits, INFINITY_BITS), code, x_int(x, TJ_INT32, UINT8_MAX)),
+                     TJ_INT8);
+}
+
+/* ---- CAST ---- */
 
 /* From fp16 or bf16 to fp8, mostly in 16-bit lanes. fp8e5m2 is the high byte of fp16. */
 static tj_node *word_to_byte(tj_expr *x, tj_node *word, tj_type from, tj_type to)

@@ -59,15 +59,17 @@ static tj_node *float_element(tj_expr *x, tj_node *a, tj_node *b)
     }
 }
 
-/* The operands after the data: they are zero for every type but one, and matter only if that is untrue. */
+/* MUL's shift and NEGATE's zero points must be 0 for the types that have no use for them. */
 static void check_idle_operands(tj_expr *x, tj_node *const *inputs)
 {
     const tj_op *op = x->op;
     if (op->code == TJ_OP_MUL && op->inputs[0]->type != TJ_INT32)
         tj_require(x, x_eq_k(x, inputs[2], 0), "MulShiftNotZero",
                    "shift is {0}; it must be 0 unless the inputs are int32", inputs[2], NULL);
-    for (size_t i = 1; op->code == TJ_OP_NEGATE && tj_type_is_float(op->inputs[0]->type) && i < 3; i++)
-        tj_zero_point(x, inputs[i], op->inputs[i]);
+    if (op->code == TJ_OP_NEGATE && tj_type_is_float(op->inputs[0]->type)) {
+        tj_zero_point(x, inputs[1], op->inputs[1]);
+        tj_zero_point(x, inputs[2], op->inputs[2]);
+    }
 }
 
 static tj_node *decoded_result(tj_expr *x, tj_node *const *inputs)

@@ -23,7 +23,7 @@ tj_node *tj_cast_element(tj_expr *x, tj_node *stored, tj_type from, tj_type to);
 /* An integer's bits as an unsigned number in the wider `type`. */
 tj_node *tj_zero_extend(tj_expr *x, tj_node *a, tj_type type);
 
-/* ---- Integers (integer.c, rescale.c, requantize.c) ---- */
+/* ---- Integers (integer.c, rescale.c, requantize.c, plane.c) ---- */
 
 /* ADD or SUB, required to fit the operands' type. */
 tj_node *tj_checked(tj_expr *x, tj_prim prim, tj_node *a, tj_node *b);
@@ -45,6 +45,8 @@ typedef struct tj_scale {
 tj_node *tj_scale32(tj_expr *x, tj_node *value, tj_scale scale);
 /* The same where only the result saturated to `to` matters, if that allows a cheaper form; else NULL. */
 tj_node *tj_requantize(tj_expr *x, tj_node *value, tj_scale scale, tj_type to);
+/* For a quantised ADD or SUB, the same from a plane through its two bytes, if one is found; else NULL. */
+tj_node *tj_scale_by_plane(tj_expr *x, tj_node *value, tj_scale scale, tj_type to);
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs);
 
 /* ---- FP32 (math.c) ---- */
@@ -73,6 +75,7 @@ tj_prim tj_extreme(bool greatest, tj_type type, tj_nan_mode mode);
 
 /* ---- Maxima and minima of narrow floats (order.c) ---- */
 
+/* Whether it is a narrow float with a sign and NaNs, which is compared by rank instead of being decoded. */
 bool tj_is_ranked(tj_type type);
 /* Whether it is not a NaN. */
 tj_node *tj_is_number(tj_expr *x, tj_node *stored, tj_type type);

@@ -71,7 +71,8 @@ static tj_node *multiply(tj_expr *x, tj_node *a, tj_node *b, tj_node *shift)
 
 static tj_node *shift(tj_expr *x, tj_prim prim, tj_node *a, tj_node *count)
 {
-    int width = tj_bits(a->type), limit = x->op->attrs.lax && prim != TJ_PRIM_SHR ? 31 : width - 1;
+    int width = tj_bits(a->type);
+    int limit = x->op->attrs.lax && prim != TJ_PRIM_SHR ? 31 : width - 1;
     tj_require(x, x_between(x, count, 0, limit), "ShiftOutOfRange",
                tj_format(&x->plan->arena, "{0} is shifted by {1}, expected 0 to %d", limit), a, count);
     tj_node *result = x_binary(x, prim, a, count), *zero = x_int(x, a->type, 0);
@@ -128,16 +129,24 @@ static tj_node *table_entry(tj_expr *x, const tj_view *table, tj_type type, tj_n
     return tj_lookup(x, table->buffer, &start, type, index);
 }
 
-tj_node *tj_table(tj_expr *x, tj_node *input, const tj_view *table)
+/* An int16's high bits pick one of 512 intervals, and its low ones say how far along it to go. */
+static tj_node *interpolate(tj_expr *x, tj_node *value, const tj_view *table)
 {
-    tj_node *value = x_convert(x, input, TJ_INT32);
-    if (input->type == TJ_INT8)
-        return table_entry(x, table, TJ_INT8, tj_zero_extend(x, x_xor_k(x, input, INT8_MIN), TJ_INT32));
+    enum { FRACTION_BITS = 7, INTERVALS = 512 };
+    tj_node *index = x_add_k(x, x_shr_k(x, value, FRACTION_BITS), INTERVALS / 2);
+    tj_node *fraction = x_and_k(x, value, (1 << FRACTION_BITS) - 1);
     /* One 32-bit load fetches both neighbours. */
-    tj_node *pair = table_entry(x, table, TJ_INT32, x_add_k(x, x_shr_k(x, value, 7), 256));
+    tj_node *pair = table_entry(x, table, TJ_INT32, index);
     tj_node *base = x_shr_k(x, x_shl_k(x, pair, 16), 16), *next = x_shr_k(x, pair, 16);
     tj_node *slope = x_sub(x, next, base);
     tj_require(x, x_between(x, slope, INT16_MIN, INT16_MAX), "TableSlopeOutOfRange",
                "the step between table entries {0} and {1} does not fit int16", base, next);
-    return x_add(x, x_shl_k(x, base, 7), x_mul(x, slope, x_and_k(x, value, 127)));
+    return x_add(x, x_shl_k(x, base, FRACTION_BITS), x_mul(x, slope, fraction));
+}
+
+tj_node *tj_table(tj_expr *x, tj_node *input, const tj_view *table)
+{
+    if (input->type == TJ_INT16)
+        return interpolate(x, x_convert(x, input, TJ_INT32), table);
+    return table_entry(x, table, TJ_INT8, tj_zero_extend(x, x_xor_k(x, input, INT8_MIN), TJ_INT32));
 }

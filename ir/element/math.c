@@ -24,7 +24,7 @@ static tj_node *scale_add(tj_expr *x, tj_node *a, double factor, tj_node *b)
     return x_mul_add(x, a, x_real(x, factor), b);
 }
 
-/* n ln 2 + b, for a whole n. Without FMA, ln 2 is cut where its multiples are exact. */
+/* sign * n ln 2 + b, for a whole n. Without FMA, ln 2 is cut where its multiples are exact. */
 static tj_node *add_octaves(tj_expr *x, tj_node *n, double sign, tj_node *b)
 {
     static const double high = 0x1.62e4p-1;
@@ -94,10 +94,10 @@ static tj_node *exp_fraction(tj_expr *x, tj_node *a, tj_node **exponent)
     static const double series[] = {
         0.00138152226, 0.00836874865, 0.0416683822, 0.166665204, 0.499999935, 1, 1};
     static const double rough[] = {0.0412776895, 0.167535275, 0.500051176, 1, 1};
-    tj_node *shifted = scale_add(x, a, M_LOG2E, x_real(x, TJ_ROUNDER)),
-            *n = x_sub(x, shifted, x_real(x, TJ_ROUNDER));
-    *exponent =
-        x->plan->machine.scales ? n : x_sub(x, bits_of(x, shifted), bits_of(x, x_real(x, TJ_ROUNDER)));
+    tj_node *rounder = x_real(x, TJ_ROUNDER);
+    tj_node *shifted = scale_add(x, a, M_LOG2E, rounder);
+    tj_node *n = x_sub(x, shifted, rounder);
+    *exponent = x->plan->machine.scales ? n : x_sub(x, bits_of(x, shifted), bits_of(x, rounder));
     tj_node *rest = add_octaves(x, n, -1, a); /* |rest| <= ln 2 / 2 */
     return is_rough(x) ? POLYNOMIAL(x, rest, rough) : POLYNOMIAL(x, rest, series);
 }
@@ -122,21 +122,21 @@ tj_node *tj_exp(tj_expr *x, tj_node *a)
 /* ln(mantissa * 2^n) */
 static tj_node *log_of_parts(tj_expr *x, tj_node *mantissa, tj_node *n)
 {
-    /* ln(1 + f) / f, for 1 + f from 3/4 to 3/2; the long one less 1 and over f again */
+    /* For 1 + f from 3/4 to 3/2: (ln(1 + f) - f) / f^2; and the rough one is ln(1 + f) / f. */
     static const double series[] = {0.0541324944, -0.120673721, 0.149839186, -0.168228117,
                                     0.199770771,  -0.249934422, 0.333335486, -0.500000606};
     static const double rough[] = {-0.106547793, 0.20492932, -0.255881121, 0.333499907, -0.499889514, 1};
     tj_node *f = x_sub_k(x, mantissa, 1);
-    return add_octaves(x, n, 1,
-                       is_rough(x) ? x_mul(x, f, POLYNOMIAL(x, f, rough))
-                                   : x_mul_add(x, x_mul(x, f, f), POLYNOMIAL(x, f, series), f));
+    tj_node *logarithm = is_rough(x) ? x_mul(x, f, POLYNOMIAL(x, f, rough))
+                                     : x_mul_add(x, x_mul(x, f, f), POLYNOMIAL(x, f, series), f);
+    return add_octaves(x, n, 1, logarithm);
 }
 
 tj_node *tj_log(tj_expr *x, tj_node *a)
 {
     if (x->plan->machine.scales) {
-        tj_node *mantissa = x_unary(x, TJ_PRIM_MANTISSA, TJ_FP32, a),
-                *n = x_unary(x, TJ_PRIM_EXPONENT, TJ_FP32, a);
+        tj_node *mantissa = x_unary(x, TJ_PRIM_MANTISSA, TJ_FP32, a);
+        tj_node *n = x_unary(x, TJ_PRIM_EXPONENT, TJ_FP32, a);
         return log_of_parts(x, mantissa, x_sub(x, n, x_unary(x, TJ_PRIM_EXPONENT, TJ_FP32, mantissa)));
     }
     tj_node *subnormal = x_lt(x, a, x_real(x, 0x1p-126));
@@ -192,8 +192,8 @@ tj_node *tj_erf(tj_expr *x, tj_node *a)
     tj_node *log2 = POLYNOMIAL(x, size, far), *shifted = x_add(x, log2, x_real(x, TJ_ROUNDER));
     tj_node *fraction = POLYNOMIAL(x, x_sub(x, log2, x_sub(x, shifted, x_real(x, TJ_ROUNDER))), power);
     tj_node *rest = from_bits(x, x_add(x, bits_of(x, fraction), x_shl_k(x, bits_of(x, shifted), 23)));
-    return flip(x, x_select(x, x_lt(x, x_real(x, 0.925), size), x_sub(x, x_real(x, 1), rest), small),
-                bits_of(x, a));
+    tj_node *large = x_sub(x, x_real(x, 1), rest);
+    return flip(x, x_select(x, x_lt(x, x_real(x, 0.925), size), large, small), bits_of(x, a));
 }
 
 /* a - turns * pi. Without FMA, pi is cut into parts whose multiples are exact. */
@@ -224,7 +224,6 @@ tj_node *tj_sine(tj_expr *x, tj_node *a, bool cosine)
     tj_node *result = is_rough(x)
                           ? x_mul_add(x, cube, POLYNOMIAL(x, square, rough), rest)
                           : tj_limit(x, x_mul_add(x, cube, POLYNOMIAL(x, square, series), rest), -1, 1);
-    tj_node *sign =
-        x_xor(x, x_shl_k(x, bits_of(x, shifted), 31), cosine ? x_int(x, TJ_INT32, -1) : bits_of(x, a));
-    return flip(x, result, sign);
+    tj_node *odd = x_shl_k(x, bits_of(x, shifted), 31); /* negative if n is odd */
+    return flip(x, result, x_xor(x, odd, cosine ? x_int(x, TJ_INT32, -1) : bits_of(x, a)));
 }

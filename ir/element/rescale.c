@@ -50,7 +50,7 @@ static tj_node *scale_wide(tj_expr *x, tj_node *value, tj_scale s)
     tj_node *twice = tj_fold(x, x_and_k(x, x_ge_k(x, s.shift, 32), s.double_round));
     tj_node *nudge = x_shl_k(x, x_convert(x, twice, TJ_INT64), 30);
     tj_node *addend = power_of_two(x, x_sub_k(x, shift, 1), TJ_INT64);
-    if (s.offset->domain && shift->range.high <= 44) {
+    if (s.offset->domain && shift->range.high <= 44) { /* the offset joins the addend, where that has room */
         addend = x_add(x, addend, x_shl(x, x_convert(x, s.offset, TJ_INT64), x_convert(x, shift, TJ_INT64)));
         s.offset = x_int(x, TJ_INT32, 0);
     }
@@ -116,9 +116,10 @@ static int64_t least_kept(const tj_expr *x, tj_type to)
 /* `value` is `input` less its zero point. */
 static tj_node *saturated(tj_expr *x, const tj_node *input, tj_node *value, tj_scale s, tj_type to)
 {
-    if (input->prim == TJ_PRIM_LOAD && input->type == TJ_INT8 && !x->op->attrs.per_channel &&
-        !x->kernel->contraction) {
-        tj_node *plain = tj_saturate(x, tj_scale32(x, value, s), to), *table = tj_by_table(x, plain);
+    bool of_one_byte = input->prim == TJ_PRIM_LOAD && input->type == TJ_INT8 && !x->op->attrs.per_channel;
+    if (of_one_byte && !x->kernel->contraction) {
+        tj_node *plain = tj_saturate(x, tj_scale32(x, value, s), to);
+        tj_node *table = tj_by_table(x, plain);
         if (table != plain)
             return table;
     }
@@ -126,34 +127,44 @@ static tj_node *saturated(tj_expr *x, const tj_node *input, tj_node *value, tj_s
     return tj_saturate(x, cheap ? cheap : tj_scale32(x, value, s), to);
 }
 
+enum { INPUT, MULTIPLIER, SHIFT, INPUT_ZP, OUTPUT_ZP };
+
+static void require_legal(tj_expr *x, tj_scale s)
+{
+    tj_require(x, x_ge_k(x, s.multiplier, 0), "RescaleMultiplierNegative", "multiplier {0} is negative",
+               s.multiplier, NULL);
+    tj_require(x, x_between(x, s.shift, 2, 62), "RescaleShiftOutOfRange", "shift is {0}, expected 2 to 62",
+               s.shift, NULL);
+}
+
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
 {
     const tj_op *op = x->op;
     const tj_attrs *attrs = &op->attrs;
-    tj_type wide = inputs[0]->type == TJ_INT64 ? TJ_INT64 : TJ_INT32,
-            stored = tj_stored_type(op->outputs[0]->type);
+    tj_node *input = inputs[INPUT];
+    tj_node *input_zp = zero_point(x, inputs[INPUT_ZP], op->inputs[INPUT_ZP], attrs->input_unsigned);
+    tj_scale s = {.multiplier = x_convert(x, inputs[MULTIPLIER], TJ_INT32),
+                  .shift = x_convert(x, inputs[SHIFT], TJ_INT32),
+                  .offset = zero_point(x, inputs[OUTPUT_ZP], op->inputs[OUTPUT_ZP], attrs->output_unsigned),
+                  .double_round = attrs->rounding == TJ_ROUND_DOUBLE};
+    require_legal(x, s);
+
+    tj_type stored = tj_stored_type(op->outputs[0]->type);
     tj_type to = attrs->output_unsigned ? unsigned_type(stored) : stored;
-    tj_node *input_zp = zero_point(x, inputs[3], op->inputs[3], attrs->input_unsigned);
-    tj_scale s = {x_convert(x, inputs[1], TJ_INT32), x_convert(x, inputs[2], TJ_INT32)};
-    s.offset = zero_point(x, inputs[4], op->inputs[4], attrs->output_unsigned);
-    /* Saturating to a signed type is one instruction. */
+    /* Saturating to a signed type is one instruction, so a uint16 about 32768 is made as an int16. */
     bool recentred = attrs->scale32 && to == TJ_UINT16 && tj_is_const(s.offset, -INT16_MIN);
     if (recentred) {
         s.offset = x_int(x, TJ_INT32, 0);
         to = TJ_INT16;
     }
-    s.double_round = attrs->rounding == TJ_ROUND_DOUBLE;
     s.negatives_matter = s.offset->range.high > least_kept(x, to);
-    tj_require(x, x_ge_k(x, s.multiplier, 0), "RescaleMultiplierNegative", "multiplier {0} is negative",
-               s.multiplier, NULL);
-    tj_require(x, x_between(x, s.shift, 2, 62), "RescaleShiftOutOfRange", "shift is {0}, expected 2 to 62",
-               s.shift, NULL);
 
-    tj_node *value =
-        attrs->input_unsigned ? tj_zero_extend(x, inputs[0], wide) : x_convert(x, inputs[0], wide);
+    tj_type wide = input->type == TJ_INT64 ? TJ_INT64 : TJ_INT32;
+    tj_node *value = attrs->input_unsigned ? tj_zero_extend(x, input, wide) : x_convert(x, input, wide);
     value = x_sub(x, value, x_convert(x, input_zp, wide));
     if (!attrs->scale32)
         return tj_saturate(x, scale16(x, value, s), to);
     require_room(x, value, s.shift);
-    return x_xor_k(x, saturated(x, inputs[0], value, s, to), recentred ? INT16_MIN : 0);
+    tj_node *result = saturated(x, input, value, s, to);
+    return recentred ? x_xor_k(x, result, INT16_MIN) : result;
 }

@@ -43,7 +43,7 @@ tj_node *tj_by_table(tj_expr *x, tj_node *node)
 {
     int64_t bytes = (int64_t)tj_type_size(node->type);
     if (!x->plan->machine.byte_tables || bytes > 2 || x->kernel->contraction ||
-        (x->kernel->count < WORTH_A_TABLE && !x->plan->options.full_effort))
+        !tj_pays_for_effort(x, WORTH_A_TABLE))
         return node;
     search s = {0};
     bool pays = is_function_of_byte(&s, node) && s.byte && s.cost > bytes * LOOKUP_COST;

@@ -1,8 +1,12 @@
+/* Makes nodes and checks. Equal nodes are shared, and each is bounded and simplified as it is made. */
 #include "ir/kernel/expr.h"
 #include <assert.h>
+#include <math.h>
 
+/* The domain of a plain number. */
 static const tj_layout one_element = {0};
 
+/* See tj_node.source. */
 static tj_node *source_of(tj_node *node)
 {
     tj_node *source = NULL;
@@ -18,7 +22,9 @@ static tj_node *source_of(tj_node *node)
                  (uint64_t)node->range.high - (uint64_t)node->range.low < TJ_BYTE_VALUES;
     /* A mask or a clamp is no straight line, and makes a better source than what it was applied to. */
     bool bends = node->prim == TJ_PRIM_AND || node->prim == TJ_PRIM_MIN || node->prim == TJ_PRIM_MAX;
-    return small && (bends || !single) ? node : single ? source : NULL;
+    if (small && (bends || !single))
+        return node;
+    return single ? source : NULL;
 }
 
 static tj_node *find_or_add(tj_expr *x, const tj_node *like)
@@ -32,18 +38,23 @@ static tj_node *find_or_add(tj_expr *x, const tj_node *like)
     return *slot;
 }
 
-/* The domain that all operands share, plain numbers aside; NULL if there is none. */
+/* The domain that both share, plain numbers aside; NULL if there is none. */
+static const tj_layout *join_domains(const tj_layout *a, const tj_layout *b)
+{
+    if (a == &one_element)
+        return b;
+    return b == &one_element || b == a ? a : NULL;
+}
+
 static const tj_layout *common_domain(const tj_node *node)
 {
     const tj_layout *domain = &one_element;
-    for (int i = 0; i < TJ_MAX_OPERANDS && node->operands[i]; i++) {
-        const tj_layout *own = node->operands[i]->domain;
-        if (!own || (own != &one_element && domain != &one_element && own != domain))
-            return NULL;
-        domain = own == &one_element ? domain : own;
-    }
+    for (int i = 0; i < tj_operand_count(node); i++)
+        domain = join_domains(domain, node->operands[i]->domain);
     return domain;
 }
+
+/* ---- Simplifying. Each of these gives a simpler node, or NULL. ---- */
 
 static tj_node *evaluate_now(tj_expr *x, const tj_node *node)
 {
@@ -64,8 +75,7 @@ static bool adds_constant(const tj_node *node)
 /* Whether that constant can be moved into the constant `other`, exactly and at no cost. */
 static bool can_move_constant(const tj_node *sum, const tj_node *other)
 {
-    return adds_constant(sum) &&
-           common_domain(&(tj_node){.operands = {sum->operands[1], (tj_node *)other}}) &&
+    return adds_constant(sum) && join_domains(sum->operands[1]->domain, other->domain) &&
            tj_never_wraps(TJ_PRIM_ADD, sum->operands[0], sum->operands[1]);
 }
 
@@ -84,7 +94,7 @@ static tj_node *simplify_sum(tj_expr *x, tj_node *a, tj_node *b)
         return a;
     if (a->domain && !b->domain)
         return x_add(x, b, a);
-    if (adds_constant(a) && common_domain(&(tj_node){.operands = {a->operands[1], b}}))
+    if (adds_constant(a) && join_domains(a->operands[1]->domain, b->domain))
         return x_add(x, a->operands[0], x_add(x, a->operands[1], b));
     return NULL;
 }
@@ -99,7 +109,7 @@ static tj_node *simplify_convert(tj_expr *x, tj_node *a, tj_type type)
     return lossless ? x_convert(x, source, type) : NULL;
 }
 
-/* A simpler node for one whose operands are integers or bools, or NULL. */
+/* For operands that are integers or bools. */
 static tj_node *simplify_integer(tj_expr *x, const tj_node *node)
 {
     tj_node *a = node->operands[0], *b = node->operands[1];
@@ -154,10 +164,13 @@ static tj_node *simplify(tj_expr *x, const tj_node *node)
     }
 }
 
+/* ---- Nodes ---- */
+
 tj_node *tj_node_make(tj_expr *x, tj_node like)
 {
-    like.domain = like.prim == TJ_PRIM_CONST ? &one_element : like.domain;
-    if (tj_is_arithmetic(&like))
+    if (like.prim == TJ_PRIM_CONST)
+        like.domain = &one_element;
+    else if (tj_is_arithmetic(&like))
         like.domain = common_domain(&like);
     /* Folding waits until a constant meets something that is not, so only the last step is stored. */
     for (int i = 0; i < tj_operand_count(&like) && !like.domain; i++)
@@ -184,7 +197,7 @@ tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout)
         tj_to_scalars(buffer->type, (const char *)buffer->data + layout->offset * tj_type_size(buffer->type),
                       &value, 1);
         /* A number cannot keep the bits of a NaN, which data layout operators must. */
-        if (!tj_is_real(buffer->type) || value.f == value.f)
+        if (!tj_is_real(buffer->type) || !isnan(value.f))
             return x_const(x, buffer->type, value);
     }
     /* A sliding window reads elements many times over; folding it would multiply them. */
@@ -197,13 +210,12 @@ tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout)
 tj_node *tj_lookup(tj_expr *x, tj_buffer *buffer, const tj_layout *layout, tj_type type, tj_node *offset)
 {
     tj_range range = type == buffer->type ? buffer->range : tj_type_range(type);
-    return tj_node_make(x, (tj_node){TJ_PRIM_LOOKUP,
-                                     type,
-                                     {offset},
-                                     .buffer = buffer,
-                                     .layout = tj_intern(x->plan, layout),
-                                     .range = range});
+    tj_node lookup = {TJ_PRIM_LOOKUP, type, {offset}, .buffer = buffer, .range = range};
+    lookup.layout = tj_intern(x->plan, layout);
+    return tj_node_make(x, lookup);
 }
+
+/* ---- Checks ---- */
 
 static void add_check(tj_expr *x, tj_check check)
 {

@@ -30,13 +30,18 @@ tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout);
 /* Loads a `type` from `offset` elements further on, which the caller has kept in bounds. */
 tj_node *tj_lookup(tj_expr *x, tj_buffer *buffer, const tj_layout *layout, tj_type type, tj_node *offset);
 
-/* The result is unpredictable unless `holds`. `text` says what went wrong, with {0} and {1} for the values.
- */
+/* The result is unpredictable unless `holds`. `text` says why, with {0} and {1} for the values. */
 void tj_require(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a, tj_node *b);
 /* The same for an ERROR_IF. */
 void tj_insist(tj_expr *x, tj_node *holds, const char *rule, const char *text, tj_node *a);
 /* Gives the kernel's checks from number `first` on a doubt (see tj_check). */
 void tj_set_doubt(tj_expr *x, size_t first, tj_node *doubt);
+
+/* Whether the kernel has the `elements` that make some optimisation worth its compile time. */
+static inline bool tj_pays_for_effort(const tj_expr *x, int64_t elements)
+{
+    return x->kernel->count >= elements || x->plan->options.full_effort;
+}
 
 static inline bool tj_is_const(const tj_node *node, int64_t value)
 {

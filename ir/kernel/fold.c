@@ -2,6 +2,7 @@
 #include "ir/kernel/expr.h"
 #include <string.h>
 
+/* So one chunk holds all that tj_tabulate_node gives. */
 enum { CHUNK = TJ_BYTE_VALUES };
 
 typedef struct term {
@@ -88,7 +89,9 @@ void tj_tabulate_node(const tj_node *node, const tj_node *source, tj_scalar *val
 /* A few bytes of graph could otherwise ask for minutes of this slow arithmetic, or for all the memory. */
 static bool afford(const tj_expr *x, int64_t count, size_t steps, size_t size)
 {
-    double cost = count <= CHUNK || !x->may_defer ? 0 : (double)count * (double)(steps > size ? steps : size);
+    if (count <= CHUNK || !x->may_defer)
+        return true;
+    double cost = (double)count * (double)(steps > size ? steps : size);
     if (cost > x->plan->folding_left)
         return false;
     x->plan->folding_left -= cost;
@@ -100,9 +103,9 @@ static const char *evaluate(const tj_expr *x, const tj_node *node, int64_t count
     folder f = {0};
     size_t size = tj_type_size(node->type);
     const term *root = add_term(&f, node);
-    char *data = !f.out_of_memory && afford(x, count, f.count, size)
-                     ? tj_arena_try(&x->plan->arena, (size_t)count * size)
-                     : NULL;
+    char *data = NULL;
+    if (!f.out_of_memory && afford(x, count, f.count, size))
+        data = tj_arena_try(&x->plan->arena, (size_t)count * size);
     if (data)
         compute(&f, root, data, count);
     tj_arena_free(&f.arena);

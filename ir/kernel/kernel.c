@@ -1,3 +1,4 @@
+/* Buffers, and questions about kernels. */
 #include "ir/kernel/kernel.h"
 #include <assert.h>
 
@@ -13,7 +14,7 @@ tj_type tj_stored_type(tj_type type)
 tj_buffer *tj_buffer_new(tj_plan *plan, tj_space space, tj_type type, int64_t count, const char *name)
 {
     tj_buffer *buffer = TJ_NEW(&plan->arena, tj_buffer, 1);
-    *buffer = (tj_buffer){name, space, type, count, tj_type_range(type)};
+    *buffer = (tj_buffer){name, space, type, count, .range = tj_type_range(type)};
     return buffer;
 }
 
@@ -70,8 +71,8 @@ size_t tj_argument_index(const tj_step *step, const tj_buffer *buffer)
 bool tj_is_byte_table(const tj_node *node)
 {
     return node->prim == TJ_PRIM_LOOKUP && node->type == TJ_INT8 && tj_layout_is_uniform(node->layout) &&
-           tj_range_within(node->operands[0]->range, (tj_range){0, 255}) &&
-           node->buffer->count - node->layout->offset >= 256;
+           tj_range_within(node->operands[0]->range, (tj_range){0, TJ_BYTE_VALUES - 1}) &&
+           node->buffer->count - node->layout->offset >= TJ_BYTE_VALUES;
 }
 
 double tj_kernel_work(const tj_kernel *kernel)

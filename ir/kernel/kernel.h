@@ -10,6 +10,7 @@
 typedef struct tj_buffer tj_buffer;
 typedef struct tj_kernel tj_kernel;
 
+/* Where a buffer lies. The spaces before TJ_SPACE_INPUT are ours, and the rest the caller's. */
 typedef enum tj_space {
     TJ_SPACE_WORKING,
     TJ_SPACE_CONSTANT,
@@ -47,7 +48,8 @@ struct tj_buffer {
     const tj_layout *stored; /* where that kernel puts it */
     const tj_twin *twin;
 
-    bool live, listed;
+    bool live;   /* something reads it (plan/finish.c) */
+    bool listed; /* in the plan's `buffers` (plan/places.c) */
     size_t first_step, last_step;
     size_t place; /* the index of an input or output; otherwise a byte offset in its space */
 };
@@ -94,12 +96,10 @@ typedef struct tj_contraction {
     tj_type operand; /* FP32, FP64, INT16, INT8, or UINT8 inputs with INT8 weights */
     tj_multiplier multiplier;
     int64_t group; /* consecutive elements of the depth that are multiplied at once */
-    int64_t
-        ways; /* the lanes that share a column's group, where whole vectors of columns would be wasteful */
+    int64_t ways;  /* the lanes that share a column's group, if vectors of columns would be wasteful */
     int64_t tile_rows, tile_columns;
-    bool
-        may_keep_sums; /* a short expression may be repeated for each row, and take its sums from registers */
-    int64_t part_rows; /* a thread goes through all the weights for this many rows, before the next */
+    bool may_keep_sums; /* a short expression may be repeated for each row, with its sums in registers */
+    int64_t part_rows;  /* a thread goes through all the weights for this many rows, before the next */
 
     tj_view input; /* over batches and rows */
     tj_layout taps;
@@ -121,9 +121,9 @@ struct tj_kernel {
     const tj_contraction *contraction; /* NULL for a map */
     int64_t reduce_step, reduce_size;  /* a map may fold the digits index / step % size; or both are 0 */
     int64_t slide_step, slide_size;    /* neighbours along these digits load the same elements; or 0 */
-    bool walks;  /* so do neighbours along the next digits, which are to be taken one after another */
-    bool serial; /* its stores may collide, and the last must win */
-    int64_t macs;
+    bool walks;   /* so do neighbours along the next digits, which are to be taken one after another */
+    bool serial;  /* its stores may collide, and the last must win */
+    int64_t macs; /* multiply-adds, for profiles */
     tj_type mac_type;
 
     tj_map known; /* every node, by its content */
@@ -181,8 +181,7 @@ typedef struct tj_plan {
     tj_port *ports[TJ_VARIABLE + 1];
     size_t port_counts[TJ_VARIABLE + 1];
 
-    /* Once memory is planned, for each space that is ours: the buffers in use, and the bytes that they need.
-     */
+    /* Once memory is planned, for each space that is ours: the buffers in use, and their bytes. */
     tj_buffer **buffers[TJ_SPACE_INPUT];
     size_t buffer_counts[TJ_SPACE_INPUT], space_sizes[TJ_SPACE_INPUT];
 } tj_plan;

@@ -1,5 +1,4 @@
-/* The primitives on intervals. Bounds are worked out exactly; a result that might wrap gets its whole type.
- */
+/* The primitives on intervals. Bounds are exact; a result that might wrap gets its whole type. */
 #include "ir/kernel/node.h"
 #include <assert.h>
 
@@ -95,6 +94,7 @@ static exact bitwise(tj_prim prim, tj_range a, tj_range b)
     return (exact){0, ones};
 }
 
+/* From whether it always holds to whether it ever does. */
 static exact comparison(tj_prim prim, tj_range a, tj_range b)
 {
     if (prim == TJ_PRIM_LT)

@@ -21,7 +21,7 @@ static void require_partial_sums(tj_expr *x, tj_node *term)
     enum { WORTH_A_PASS = 4096 };
     tj_kernel *kernel = x->kernel;
     tj_node *doubt = NULL;
-    if (kernel->count >= WORTH_A_PASS || x->plan->options.full_effort) {
+    if (tj_pays_for_effort(x, WORTH_A_PASS)) {
         tj_node *sign = x_shr_k(x, term, tj_bits(term->type) - 1);
         tj_node *magnitude = x_xor(x, term, sign); /* less 1, if negative */
         tj_node *greatest = tj_reduce(x, TJ_PRIM_MAX, magnitude);

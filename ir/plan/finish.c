@@ -3,6 +3,7 @@
 #include "ir/kernel/winograd.h"
 #include "ir/plan/plan.h"
 
+/* Keeps a buffer, and makes it one of the step's arguments. */
 static void use(tj_plan *plan, tj_step *step, tj_buffer *buffer, const tj_layout *layout)
 {
     buffer->live = true;
@@ -23,6 +24,14 @@ static void list_node(tj_plan *plan, tj_step *step, tj_node *node)
     node->id = (int)step->kernel->node_count;
 }
 
+static void use_operands(tj_plan *plan, tj_step *step, const tj_contraction *c)
+{
+    use(plan, step, c->input.buffer, &c->input.layout);
+    use(plan, step, c->weights.buffer, &c->weights.layout);
+    if (c->winograd && c->winograd->plain_weights.buffer)
+        use(plan, step, c->winograd->plain_weights.buffer, &c->winograd->plain_weights.layout);
+}
+
 static void drop_dead_stores(tj_kernel *kernel)
 {
     size_t kept = 0;
@@ -40,24 +49,21 @@ static void finish_kernel(tj_plan *plan, tj_step *step)
         step->kernel = NULL;
         return;
     }
-    const tj_contraction *c = kernel->contraction;
-    if (c) {
-        use(plan, step, c->input.buffer, &c->input.layout);
-        use(plan, step, c->weights.buffer, &c->weights.layout);
-    }
-    if (c && c->winograd && c->winograd->plain_weights.buffer)
-        use(plan, step, c->winograd->plain_weights.buffer, &c->winograd->plain_weights.layout);
+    if (kernel->contraction)
+        use_operands(plan, step, kernel->contraction);
     for (size_t i = 0; i < kernel->check_count; i++) {
-        list_node(plan, step, kernel->checks[i].doubt);
-        list_node(plan, step, kernel->checks[i].holds);
-        list_node(plan, step, kernel->checks[i].values[0]);
-        list_node(plan, step, kernel->checks[i].values[1]);
+        const tj_check *check = &kernel->checks[i];
+        list_node(plan, step, check->doubt);
+        list_node(plan, step, check->holds);
+        list_node(plan, step, check->values[0]);
+        list_node(plan, step, check->values[1]);
     }
     for (size_t i = 0; i < kernel->store_count; i++) {
-        kernel->stores[i].value = tj_by_table(&(tj_expr){plan, kernel}, kernel->stores[i].value);
-        list_node(plan, step, kernel->stores[i].value);
-        list_node(plan, step, kernel->stores[i].offset);
-        use(plan, step, kernel->stores[i].buffer, kernel->stores[i].layout);
+        tj_store *store = &kernel->stores[i];
+        store->value = tj_by_table(&(tj_expr){plan, kernel}, store->value);
+        list_node(plan, step, store->value);
+        list_node(plan, step, store->offset);
+        use(plan, step, store->buffer, store->layout);
     }
 }
 

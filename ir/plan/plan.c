@@ -1,3 +1,4 @@
+/* Refuses graphs that are too large, and plans the others within a limit on memory. */
 #include "ir/plan/plan.h"
 #include "ir/build.h"
 #include "ir/lower/lower.h"
@@ -20,13 +21,16 @@ static tj_status check_size(const tj_tensor *tensor, tj_diag *diag)
 /* An upper bound on the terms that the operator's sums have between them. */
 static double products(const tj_op *op)
 {
-    bool weighted = op->attrs.stride.count && !op->attrs.kernel.count;
+    if (!op->output_count)
+        return 0;
+    double outputs = (double)tj_count(op->outputs[0]);
+    bool convolves = op->attrs.stride.count && !op->attrs.kernel.count;
+    if (convolves)
+        return outputs * (double)tj_count(op->inputs[1]);
     double terms = op->code == TJ_OP_MATMUL ? (double)op->inputs[0]->shape.dims[2] : 1;
     for (size_t i = 0; i < op->attrs.kernel.count; i++)
         terms *= (double)op->attrs.kernel.at[i];
-    return op->output_count
-               ? (double)tj_count(op->outputs[0]) * (weighted ? (double)tj_count(op->inputs[1]) : terms)
-               : 0;
+    return outputs * terms;
 }
 
 static tj_status check_sizes(const tj_block *block, tj_diag *diag)
