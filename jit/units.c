@@ -67,7 +67,7 @@ static void add_contraction(hasher *h, const tj_contraction *c)
     if (!w)
         return;
     ADD(h, w->axes[0].outputs, w->axes[0].points, w->axes[1].outputs, w->axes[1].points, w->height, w->width,
-        w->block, w->run);
+        w->block, w->run, w->axes[0].spacing, w->axes[1].spacing);
     add_access(h, w->plain_weights.buffer, &w->plain_weights.layout);
     add_access(h, NULL, &w->runs);
     add_access(h, NULL, &w->window);

@@ -22,14 +22,15 @@ enum { TJ_MAX_POINTS = 6 };
 typedef struct tj_transforms {
     int outputs, taps, points;
     int64_t phases;
+    int64_t spacing; /* of a patch's points and outputs: so many patches interleave, for a dilation */
     int divisor;
     int inputs[TJ_MAX_POINTS][TJ_MAX_POINTS];     /* B' */
     int sums[TJ_MAX_POINTS][TJ_MAX_POINTS];       /* A' */
     double weights[TJ_MAX_POINTS][TJ_MAX_POINTS]; /* G */
 } tj_transforms;
 
-/* With this, a contraction's input layout runs over patches and its taps over a patch's points. Its rows are
- * still the outputs; its tile rows are patches. */
+/* With this, a contraction's input layout runs over patches, set by set, and its taps over a patch's points.
+ * Its rows are still the outputs; its tile rows are patches. */
 typedef struct tj_winograd {
     tj_transforms axes[2];
     int64_t height, width; /* of an output image */
@@ -44,6 +45,12 @@ typedef struct tj_winograd {
 static inline int64_t tj_points(const tj_winograd *w)
 {
     return w->axes[0].points * w->axes[1].points;
+}
+
+/* Along an axis of so many outputs: the sets of interleaved patches. */
+static inline int64_t tj_sets_along(const tj_transforms *t, int64_t outputs)
+{
+    return tj_ceil_div(outputs, t->outputs * t->spacing);
 }
 
 /* The lanes that a run is taken in. A shorter run is read and written past its end. */

@@ -210,8 +210,9 @@ double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction 
                         int threads)
 {
     enum { FEW_BLOCKS = 4 };
-    int64_t patches = c->rows / w->height / w->width * tj_ceil_div(w->height, w->axes[0].outputs) *
-                      tj_ceil_div(w->width, w->axes[1].outputs);
+    int64_t sets = c->rows / w->height / w->width * tj_sets_along(&w->axes[0], w->height) *
+                   tj_sets_along(&w->axes[1], w->width);
+    int64_t patches = sets * w->axes[0].spacing * w->axes[1].spacing;
     double products = set_tile(l, c, patches), points = (double)tj_points(w);
     int64_t tiles = tj_ceil_div(patches, c->tile_rows), blocks = count_blocks(l, job, c, tiles, threads);
     w->block = tj_ceil_div(tiles, blocks) * c->tile_rows;

@@ -63,16 +63,25 @@ bool tj_make_transforms(int method, const tj_slide_axis *axis, const tj_contract
 {
     enum { MOST_STRIDE = 2 };
     if (method == 0) {
-        *t = (tj_transforms){1, 1, 1, axis->taps, 1, {{1}}, {{1}}, {{1}}};
+        *t = (tj_transforms){
+            .outputs = 1, .taps = 1, .points = 1, .phases = axis->taps, .spacing = 1, .divisor = 1};
+        t->inputs[0][0] = t->sums[0][0] = 1;
+        t->weights[0][0] = 1;
         return true;
     }
     const basis *b = &bases[method - 1];
     int64_t taps = tj_ceil_div(axis->taps, axis->stride);
-    if (taps < 2 || taps >= b->points || axis->stride > MOST_STRIDE || axis->dilation > 1)
+    if (taps < 2 || taps >= b->points || axis->stride > MOST_STRIDE)
+        return false;
+    if (axis->dilation > 1 && (axis->stride > 1 || axis->outputs < 2 * axis->dilation))
         return false;
     bool real = c->operand == TJ_FP32;
-    *t =
-        (tj_transforms){b->points + 1 - (int)taps, (int)taps, b->points, axis->stride, real ? 1 : b->divisor};
+    *t = (tj_transforms){.outputs = b->points + 1 - (int)taps,
+                         .taps = (int)taps,
+                         .points = b->points,
+                         .phases = axis->stride,
+                         .spacing = axis->dilation,
+                         .divisor = real ? 1 : b->divisor};
     memcpy(t->inputs, b->inputs, sizeof t->inputs);
     for (int point = 0; point < t->points; point++) {
         for (int i = 0; i < t->taps; i++)

@@ -92,31 +92,43 @@ static void try_methods(const tj_lowering *l, const tj_job *job, const tj_produc
     }
 }
 
+/* The window whose outputs are sets of patches, and whose taps are all the inputs of a set. */
+static tj_window window_of_sets(const tj_window *window, const tj_winograd *w)
+{
+    tj_window sets = *window;
+    for (int i = 0; i < 2; i++) {
+        tj_slide_axis *axis = &sets.axes[sets.rank - 2 + i];
+        const tj_transforms *t = &w->axes[i];
+        axis->outputs = tj_sets_along(t, axis->outputs);
+        axis->taps = t->points * t->phases * t->spacing;
+        axis->stride *= t->outputs * t->spacing;
+        axis->dilation /= t->spacing;
+    }
+    return sets;
+}
+
 static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candidate *way)
 {
-    tj_window patches = job->window;
-    int first = patches.rank - 2;
-    for (int i = 0; i < 2; i++) {
-        tj_slide_axis *axis = &patches.axes[first + i];
-        const tj_transforms *t = &way->w.axes[i];
-        axis->outputs = tj_ceil_div(axis->outputs, t->outputs);
-        axis->taps = t->points * t->phases;
-        axis->stride *= t->outputs;
-    }
+    tj_window sets = window_of_sets(&job->window, &way->w);
     /* Slack also asks for a dense copy, in which a run's phases are neighbours. */
     int64_t run = way->w.run, lanes = tj_run_lanes(&l->plan->machine, &way->c);
-    form.slack = run > patches.channels || run < lanes ? lanes : 0;
-    tj_windows windows = tj_slide(l, job->input, &patches, &form);
+    bool run_has_phases = run > sets.channels;
+    form.slack = run_has_phases || run < lanes ? lanes : 0;
+    tj_windows windows = tj_slide(l, job->input, &sets, &form);
     way->c.input = windows.corners;
-    for (int64_t i = 0, inner = tj_window_taps(&patches); i < patches.rank; i++) {
-        int64_t taps = patches.axes[i].taps,
-                apart = taps > 1 ? tj_layout_at(&windows.taps, inner /= taps) : 0;
-        int64_t phases = i < first ? taps : way->w.axes[i - first].phases;
-        tj_layout_push(&way->c.taps, taps / phases, apart * phases);
-        tj_layout_push(&way->w.runs, i == first + 1 && run > patches.channels ? 1 : phases, apart);
-        tj_layout_push(&way->w.window, job->window.axes[i].taps, apart);
+    int64_t inner_taps = tj_window_taps(&sets);
+    for (int i = 0; i < sets.rank; i++) {
+        int64_t taps = sets.axes[i].taps;
+        inner_taps /= taps;
+        const tj_transforms *t = i < sets.rank - 2 ? NULL : &way->w.axes[i - (sets.rank - 2)];
+        int64_t phases = t ? t->phases : taps, spacing = t ? t->spacing : 1;
+        int64_t step = taps > 1 ? tj_layout_at(&windows.taps, inner_taps) : 0;
+        tj_layout_push(&way->c.input.layout, spacing, step);
+        tj_layout_push(&way->c.taps, taps / phases / spacing, step * phases * spacing);
+        tj_layout_push(&way->w.runs, i == sets.rank - 1 && run_has_phases ? 1 : phases, step);
+        tj_layout_push(&way->w.window, job->window.axes[i].taps, step * spacing);
     }
-    tj_layout_push(&way->w.window, patches.channels, 1);
+    tj_layout_push(&way->w.window, sets.channels, 1);
 }
 
 /* Transformed bytes need 16 bits. */

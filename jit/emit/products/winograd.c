@@ -104,31 +104,65 @@ static LLVMValueRef is_wild(tj_emitter *e, const block *b, LLVMValueRef patch)
     return v_any_not_finite(e, v_load(e, TJ_FP32, 1, v_at(e, TJ_FP32, b->in.units, patch)));
 }
 
-/* How many of a patch's `outputs` along an axis lie inside the image. */
-static LLVMValueRef inside(tj_emitter *e, LLVMValueRef first, int outputs, int64_t size)
+/* Where a patch's first output lies. */
+typedef struct corner {
+    LLVMValueRef image, top, left;
+} corner;
+
+static corner find_corner(tj_emitter *e, const tj_winograd *w, LLVMValueRef patch)
 {
-    if (size % outputs == 0)
-        return v_index(e, outputs);
-    return v_at_most(e, v_binary(e, TJ_PRIM_SUB, v_index(e, size), first), outputs);
+    const int64_t sizes[] = {w->height, w->width};
+    LLVMValueRef firsts[2];
+    for (int i = 1; i >= 0; i--)
+        firsts[i] = v_digit(e, &patch, w->axes[i].spacing);
+    for (int i = 1; i >= 0; i--) {
+        const tj_transforms *t = &w->axes[i];
+        LLVMValueRef set = v_digit(e, &patch, tj_sets_along(t, sizes[i]));
+        firsts[i] = v_plus(e, firsts[i], v_times(e, set, t->outputs * t->spacing));
+    }
+    return (corner){patch, firsts[0], firsts[1]};
+}
+
+/* How many of a patch's outputs along an axis lie inside the image. */
+static LLVMValueRef inside(tj_emitter *e, const tj_transforms *t, LLVMValueRef first, int64_t size)
+{
+    if (size % (t->outputs * t->spacing) == 0)
+        return v_index(e, t->outputs);
+    LLVMValueRef rest = v_binary(e, TJ_PRIM_SUB, v_index(e, size + t->spacing - 1), first);
+    return v_at_most(e, v_quotient(e, rest, t->spacing), t->outputs);
+}
+
+static void finish_outputs(tj_emitter *e, const block *b, corner at, int64_t columns)
+{
+    const tj_contraction *c = b->in.c;
+    const tj_winograd *w = b->in.w;
+    const tj_transforms *down = &w->axes[0], *across = &w->axes[1];
+    LLVMValueRef line = v_plus(e, v_times(e, at.image, w->height), at.top);
+    LLVMValueRef first = v_plus(e, v_times(e, line, w->width), at.left);
+    TJ_FOR_RANGE(e, y, v_index(e, 0), inside(e, down, at.top, w->height)) {
+        LLVMValueRef start = v_plus(e, first, v_times(e, y.index, w->width * down->spacing));
+        TJ_FOR_RANGE(e, x, v_index(e, 0), inside(e, across, at.left, w->width)) {
+            LLVMValueRef row = v_plus(e, start, v_times(e, x.index, across->spacing));
+            LLVMValueRef output = v_plus(e, v_times(e, y.index, across->outputs), x.index);
+            tj_sums sums = {v_at(e, tj_tile_type(c), b->results, v_times(e, output, c->tile_columns))};
+            tj_emit_epilogue(e, (tj_spot){v_index(e, 0), row, b->panel}, 1, 1, columns, sums);
+        }
+    }
 }
 
 static void finish_patch(tj_emitter *e, void *context, int64_t columns)
 {
     const block *b = context;
-    const tj_contraction *c = b->in.c;
-    int64_t height = b->in.w->height, width = b->in.w->width;
-    int down = b->in.w->axes[0].outputs, across = b->in.w->axes[1].outputs;
-
-    LLVMValueRef image = b->patch, left = v_times(e, v_digit(e, &image, tj_ceil_div(width, across)), across);
-    LLVMValueRef top = v_times(e, v_digit(e, &image, tj_ceil_div(height, down)), down);
-    LLVMValueRef corner = v_plus(e, v_times(e, v_plus(e, v_times(e, image, height), top), width), left);
-    TJ_FOR_RANGE(e, y, v_index(e, 0), inside(e, top, down, height)) {
-        TJ_FOR_RANGE(e, x, v_index(e, 0), inside(e, left, across, width)) {
-            LLVMValueRef row = v_plus(e, v_plus(e, corner, v_times(e, y.index, width)), x.index);
-            LLVMValueRef own = v_times(e, v_plus(e, v_times(e, y.index, across), x.index), c->tile_columns);
-            tj_sums sums = {v_at(e, tj_tile_type(c), b->results, own)};
-            tj_emit_epilogue(e, (tj_spot){v_index(e, 0), row, b->panel}, 1, 1, columns, sums);
-        }
+    const tj_winograd *w = b->in.w;
+    corner at = find_corner(e, w, b->patch);
+    if (w->axes[0].spacing * w->axes[1].spacing == 1) {
+        finish_outputs(e, b, at, columns);
+        return;
+    }
+    /* Some of the last set's patches may lie wholly outside the image. */
+    LLVMValueRef above_bottom = v_compare(e, LLVMIntSLT, at.top, w->height);
+    TJ_IF(e, in_image, v_binary(e, TJ_PRIM_AND, above_bottom, v_compare(e, LLVMIntSLT, at.left, w->width))) {
+        finish_outputs(e, b, at, columns);
     }
 }
 
