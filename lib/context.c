@@ -1,3 +1,4 @@
+/* The public functions on contexts, their variables and their profiles. */
 #include "lib/context.h"
 #include "ir/plan/plan.h"
 #include <stdlib.h>
@@ -6,10 +7,11 @@
 /* Each thread's block starts on a page of its own; with guards, it ends against one instead. */
 static tj_status make_workers(tj_context *context, tj_diag *diag)
 {
+    enum { PAGE = 4096 };
     const tj_program *program = context->program;
     size_t threads = (size_t)program->threads, size = sizeof(tj_worker) + program->scratch_bytes;
     size_t guard = program->guard_scratch ? TJ_GUARD_BYTES : 0;
-    size_t room = (size_t)tj_round_up((int64_t)size, guard ? TJ_GUARD_BYTES : 4096);
+    size_t room = (size_t)tj_round_up((int64_t)size, guard ? TJ_GUARD_BYTES : PAGE);
     TJ_TRY(tj_pages_new(&context->scratch, threads * (room + guard), "scratch memory", diag));
     context->workers = TJ_NEW(&context->arena, tj_worker *, threads);
     for (size_t i = 0; i < threads; i++) {

@@ -1,3 +1,4 @@
+/* The public functions that load, check and describe graphs. */
 #include "frontend/file.h"
 #include "frontend/graph_file.h"
 #include "ir/passes/passes.h"

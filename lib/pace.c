@@ -23,7 +23,9 @@ void tj_pace_end(tj_pace *pace)
     pace->runs = (pace->runs + 1) % PERIOD;
     if (pace->runs == TRIAL)
         pace->eager = !pace->eager;
-    /* A second core has to earn its keep. */
-    if (pace->runs == 2 * TRIAL)
-        *pace = (tj_pace){pace->spent[true] * 21 < pace->spent[false] * 20, pace->runs};
+    if (pace->runs == 2 * TRIAL) {
+        /* A second core has to earn its keep, by 5%. */
+        pace->eager = pace->spent[true] * 21 < pace->spent[false] * 20;
+        pace->spent[true] = pace->spent[false] = 0;
+    }
 }

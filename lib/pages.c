@@ -10,14 +10,13 @@ tj_status tj_pages_new(tj_pages *pages, size_t size, const char *what, tj_diag *
     *pages = (tj_pages){0};
     if (!size)
         return TJ_OK;
-    size_t alignment = size >= WORTH_HUGE ? HUGE_PAGE : 1,
-           used = (size_t)tj_round_up((int64_t)size, (int64_t)alignment);
-    void *mapping =
-        mmap(NULL, used + alignment - 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t alignment = size >= WORTH_HUGE ? HUGE_PAGE : 1;
+    size_t used = (size_t)tj_round_up((int64_t)size, (int64_t)alignment), mapped = used + alignment - 1;
+    char *mapping = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
         return tj_cannot_run(diag, "there is not enough memory for %zu bytes of %s", size, what);
-    *pages =
-        (tj_pages){(char *)mapping + (-(uintptr_t)mapping & (alignment - 1)), mapping, used + alignment - 1};
+    size_t to_aligned = -(uintptr_t)mapping & (alignment - 1);
+    *pages = (tj_pages){.bytes = mapping + to_aligned, .mapping = mapping, .mapped = mapped};
     if (alignment == HUGE_PAGE)
         madvise(pages->bytes, used, MADV_HUGEPAGE);
     return TJ_OK;

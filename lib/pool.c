@@ -21,7 +21,7 @@ enum { FEW_PIECES = 32, PATIENCE_NS = 3000 };
 
 /* One thread's share of a loop. The same thread gets the same part of each loop, where its cache is warm. */
 typedef struct share {
-    /* The pieces left, first << 32 | end. The job below holds still while any piece is unfinished. */
+    /* The pieces left, packed. The job below holds still while any piece is unfinished. */
     alignas(CACHE_LINE) _Atomic uint64_t left;
     tj_pool_function *function;
     int64_t count;
@@ -35,7 +35,7 @@ typedef struct share {
 } share;
 
 struct tj_pool {
-    alignas(CACHE_LINE) _Atomic int64_t done;
+    alignas(CACHE_LINE) _Atomic int64_t done; /* pieces, of all loops so far */
     alignas(CACHE_LINE) atomic_bool closing;
     int threads, started;
     pid_t process; /* that the workers belong to */
@@ -48,30 +48,52 @@ int tj_core_count(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-static uint64_t pieces(uint64_t first, uint64_t end)
+/* Pieces `first` to `end` - 1 of a loop, each a grain of tasks. */
+typedef struct pieces {
+    int64_t first, end;
+} pieces;
+
+/* In one word, so that they can be swapped atomically. */
+static uint64_t pack(pieces p)
 {
-    return first << 32 | end;
+    return (uint64_t)p.first << 32 | (uint64_t)p.end;
 }
 
-static bool has_pieces(uint64_t left)
+static pieces unpack(uint64_t word)
 {
-    return left >> 32 < (uint32_t)left;
+    return (pieces){(int64_t)(word >> 32), (uint32_t)word};
 }
 
-/* Does all that is left of a share, by halves until little is: its owner from the front, others from the
- * back. */
+static bool has_pieces(uint64_t word)
+{
+    return unpack(word).first < unpack(word).end;
+}
+
+/* Half of what is left: the owner's from the front, and all of it once that is little; others' from the back.
+ */
+static pieces take(pieces *left, bool own)
+{
+    int64_t count = left->end - left->first;
+    int64_t taken = own && count <= FEW_PIECES ? count : (count + 1) / 2;
+    if (own) {
+        left->first += taken;
+        return (pieces){left->first - taken, left->first};
+    }
+    left->end -= taken;
+    return (pieces){left->end, left->end + taken};
+}
+
+/* Works on a share until none of it is left, and returns how many pieces this thread did. */
 static int64_t drain(share *s, int thread, bool own)
 {
     int64_t done = 0;
-    for (uint64_t left = atomic_load(&s->left); has_pieces(left); left = atomic_load(&s->left)) {
-        uint64_t first = left >> 32, end = (uint32_t)left,
-                 taken = own && end - first <= FEW_PIECES ? end - first : (end - first + 1) / 2;
-        if (!atomic_compare_exchange_weak(&s->left, &left,
-                                          own ? pieces(first + taken, end) : pieces(first, end - taken)))
+    for (uint64_t word = atomic_load(&s->left); has_pieces(word); word = atomic_load(&s->left)) {
+        pieces left = unpack(word);
+        pieces mine = take(&left, own);
+        if (!atomic_compare_exchange_weak(&s->left, &word, pack(left)))
             continue;
-        int64_t begin = (int64_t)(own ? first : end - taken) * s->grain;
-        s->function(s->job, thread, begin, tj_min(begin + (int64_t)taken * s->grain, s->count));
-        done += (int64_t)taken;
+        s->function(s->job, thread, mine.first * s->grain, tj_min(mine.end * s->grain, s->count));
+        done += mine.end - mine.first;
     }
     return done;
 }
@@ -188,6 +210,18 @@ void tj_pool_free(tj_pool *pool)
     free(pool);
 }
 
+/* The caller's part once its own share is done: until `done` reaches `goal`, it waits, helps, and waits. */
+static void finish(tj_pool *pool, int64_t goal)
+{
+    unsigned spins = 0;
+    for (int64_t until = tj_now_ns() + PATIENCE_NS; atomic_load(&pool->done) != goal && tj_now_ns() < until;)
+        spin(&spins);
+    if (atomic_load(&pool->done) != goal)
+        help_others(pool, 0);
+    while (atomic_load(&pool->done) != goal)
+        spin(&spins);
+}
+
 void tj_pool_for(tj_pool *pool, int64_t count, int64_t grain, tj_pool_function *function, const void *job,
                  size_t job_size)
 {
@@ -206,17 +240,11 @@ void tj_pool_for(tj_pool *pool, int64_t count, int64_t grain, tj_pool_function *
         memcpy(s->job, job, job_size);
         s->count = count;
         s->grain = (int32_t)grain;
-        atomic_store(&s->left, pieces((uint64_t)tj_ceil_div(total * i, pool->threads),
-                                      (uint64_t)tj_ceil_div(total * (i + 1), pool->threads)));
+        pieces part = {tj_ceil_div(total * i, pool->threads), tj_ceil_div(total * (i + 1), pool->threads)};
+        atomic_store(&s->left, pack(part));
         if (i > 0 && i <= pool->started && has_pieces(atomic_load(&s->left)))
             wake(s);
     }
     work_on(pool, 0, 0);
-    unsigned spins = 0;
-    for (int64_t until = tj_now_ns() + PATIENCE_NS; atomic_load(&pool->done) != goal && tj_now_ns() < until;)
-        spin(&spins);
-    if (atomic_load(&pool->done) != goal)
-        help_others(pool, 0);
-    while (atomic_load(&pool->done) != goal)
-        spin(&spins);
+    finish(pool, goal);
 }

@@ -6,6 +6,7 @@
 
 #include "jit/jit.h"
 #include "lib/pages.h"
+#include "lib/pool.h"
 
 /* Where a pointer that a step is given comes from. */
 typedef struct tj_address {
@@ -80,11 +81,15 @@ typedef struct tj_build {
 TJ_MUST_USE tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *build,
                                     tj_diag *diag);
 
-/* Needs: units that have been emitted. Fills in the program's ports, sizes and instructions. */
-TJ_MUST_USE tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag);
-
+/* As many of the program's threads as there is the memory for. */
+int tj_compiling_threads(const tj_program *program);
+/* Fills in the program's objects and constants, with a pool of that many threads. */
+TJ_MUST_USE tj_status tj_generate(tj_build *build, tj_pool *pool, tj_program *program, tj_diag *diag);
 /* Writes one constant into the blob, which starts as zeros. */
 void tj_place_constant(const tj_buffer *buffer, char *blob);
+
+/* Needs: units that have been emitted. Fills in the program's ports, sizes and instructions. */
+TJ_MUST_USE tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag);
 
 /* Links the program's objects and finds its kernels. */
 TJ_MUST_USE tj_status tj_program_link(tj_program *program, bool symbols, tj_diag *diag);

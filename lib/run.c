@@ -24,12 +24,13 @@ static const char *element_text(tj_arena *arena, const tj_shape *shape, int64_t 
 static tj_status complain(const tj_complaint *complaint, const tj_worker *fault, tj_diag *diag)
 {
     tj_arena arena = {0};
-    const char *text =
-        element_text(&arena, &complaint->shape, fault->order & ((INT64_C(1) << TJ_ELEMENT_BITS) - 1));
-    const char *rest = complaint->text;
-    for (const char *gap = strchr(rest, '{'); gap; rest = gap + strlen("{0}"), gap = strchr(rest, '{'))
-        text = tj_format(&arena, "%s%.*s%s", text, (int)(gap - rest), rest,
-                         value_text(&arena, complaint, fault, gap[1] == '1'));
+    int64_t element = fault->order & ((INT64_C(1) << TJ_ELEMENT_BITS) - 1);
+    const char *text = element_text(&arena, &complaint->shape, element), *rest = complaint->text;
+    for (const char *gap = strchr(rest, '{'); gap; gap = strchr(rest, '{')) {
+        const char *value = value_text(&arena, complaint, fault, gap[1] == '1');
+        text = tj_format(&arena, "%s%.*s%s", text, (int)(gap - rest), rest, value);
+        rest = gap + strlen("{0}");
+    }
     tj_report(diag, complaint->status, &complaint->origin, complaint->rule, "%s%s", text, rest);
     tj_arena_free(&arena);
     return complaint->status;
@@ -61,8 +62,10 @@ static void run_tasks(const void *job, int thread, int64_t begin, int64_t end)
 {
     const launch *l = job;
     tj_worker *worker = l->workers[thread];
-    worker->memo = worker->epoch == l->epoch ? worker->memo : -1;
-    worker->epoch = l->epoch;
+    if (worker->epoch != l->epoch) {
+        worker->memo = -1;
+        worker->epoch = l->epoch;
+    }
     l->function(l->arguments, begin, end, worker);
 }
 
@@ -70,8 +73,8 @@ static tj_status run_kernel(tj_context *context, const tj_instruction *instructi
 {
     launch l = {instruction->function, context->pointers + instruction->first_address, context->workers,
                 ++context->epoch};
-    tj_pool_for(context->pool, instruction->tasks,
-                context->pace.eager ? instruction->eager_grain : instruction->grain, run_tasks, &l, sizeof l);
+    int64_t grain = context->pace.eager ? instruction->eager_grain : instruction->grain;
+    tj_pool_for(context->pool, instruction->tasks, grain, run_tasks, &l, sizeof l);
     return instruction->complaint_count ? collect_faults(context, instruction, diag) : TJ_OK;
 }
 
@@ -86,9 +89,9 @@ static tj_status run_custom(tj_context *context, const tj_instruction *instructi
     call.inputs = (const void *const *)(context->pointers + instruction->first_address);
     call.outputs = context->pointers + instruction->first_address + call.input_count;
     tj_status status = slot->custom(&call, slot->user);
-    return status == TJ_OK
-               ? TJ_OK
-               : tj_report(diag, status, &custom->origin, NULL, "the function for \"%s\" failed", call.name);
+    if (status != TJ_OK)
+        return tj_report(diag, status, &custom->origin, NULL, "the function for \"%s\" failed", call.name);
+    return TJ_OK;
 }
 
 static tj_status step(tj_context *context, size_t *next, tj_diag *diag)
@@ -110,7 +113,8 @@ static tj_status timed_step(tj_context *context, size_t *next, int64_t run_start
     tj_slot *slot = &context->slots[*next];
     int64_t start = tj_now_ns();
     tj_status status = step(context, next, diag);
-    slot->start_ms = slot->ms > 0 ? slot->start_ms : (double)(start - run_start) / 1e6;
+    if (slot->ms == 0)
+        slot->start_ms = (double)(start - run_start) / 1e6;
     slot->ms += (double)(tj_now_ns() - start) / 1e6;
     return status;
 }

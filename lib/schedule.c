@@ -8,6 +8,8 @@
 static const double grain_work = 60e3;
 /* The operations of a kernel that is not worth sharing out, and of one that always is. */
 static const double small_work = 100e3, large_work = 2e6;
+/* Those of one that is shared out while trial runs show that it pays (pace.h). */
+static const double least_eager_work = 25e3;
 
 static const char *keep(tj_arena *arena, const char *text)
 {
@@ -38,12 +40,15 @@ static const tj_tensor_info *keep_infos(tj_arena *arena, tj_tensor *const *tenso
 static const tj_custom *keep_custom(tj_arena *arena, const tj_op *op)
 {
     const tj_attrs *attrs = &op->attrs;
-    tj_custom custom = {keep_origin(arena, &op->origin),
-                        {keep(arena, attrs->custom_domain ? attrs->custom_domain : ""),
-                         keep(arena, attrs->custom_name ? attrs->custom_name : ""),
-                         tj_arena_copy(arena, attrs->custom_data, attrs->custom_size), attrs->custom_size,
-                         op->input_count, op->output_count, keep_infos(arena, op->inputs, op->input_count),
-                         keep_infos(arena, op->outputs, op->output_count)}};
+    tj_custom_call call = {.domain = keep(arena, attrs->custom_domain ? attrs->custom_domain : ""),
+                           .name = keep(arena, attrs->custom_name ? attrs->custom_name : ""),
+                           .attributes = tj_arena_copy(arena, attrs->custom_data, attrs->custom_size),
+                           .attributes_size = attrs->custom_size,
+                           .input_count = op->input_count,
+                           .output_count = op->output_count,
+                           .input_info = keep_infos(arena, op->inputs, op->input_count),
+                           .output_info = keep_infos(arena, op->outputs, op->output_count)};
+    tj_custom custom = {keep_origin(arena, &op->origin), call};
     return tj_arena_copy(arena, &custom, sizeof custom);
 }
 
@@ -58,46 +63,38 @@ static const tj_complaint *keep_complaints(tj_arena *arena, const tj_kernel *ker
                            keep(arena, check->rule),
                            keep(arena, check->text),
                            {tj_is_real(check->values[0]->type), tj_is_real(check->values[1]->type)},
-                           check->shape ? *check->shape : (tj_shape){-1}};
+                           check->shape ? *check->shape : (tj_shape){.rank = -1}};
     }
     return complaints;
-}
-
-static bool is_kept(const tj_step *step)
-{
-    return step->kind != TJ_STEP_KERNEL || step->kernel;
 }
 
 /* Data that changes cores costs more than a small kernel does. So where kernels are small on the whole only
  * a large one is shared out; but once the data is spread over the cores, even a small one is. */
 static double least_shared_work(const tj_plan *plan)
 {
-
     double total = 0, kernels = 0;
     for (size_t i = 0; i < plan->step_count; i++) {
-        total += plan->steps[i].kernel ? tj_kernel_work(plan->steps[i].kernel) : 0;
-        kernels += plan->steps[i].kernel != NULL;
+        if (plan->steps[i].kernel) {
+            total += tj_kernel_work(plan->steps[i].kernel);
+            kernels++;
+        }
     }
     return total > kernels * large_work / 2 ? small_work : large_work;
 }
 
-/* Sets each kernel's grain. */
-static void share_out(const tj_plan *plan, tj_program *program)
+/* A grain of all of a kernel's tasks keeps it on one thread. */
+static void set_grains(tj_instruction *instruction, double work, double least_shared,
+                       const tj_options *options)
 {
-    double least = least_shared_work(plan);
-    for (size_t i = 0, kept = 0; i < plan->step_count; kept += is_kept(&plan->steps[i++])) {
-        if (!plan->steps[i].kernel)
-            continue;
-        tj_instruction *instruction = &program->instructions[kept];
-        double work = tj_kernel_work(plan->steps[i].kernel);
-        int64_t grain = (int64_t)(grain_work / work * (double)instruction->tasks) + 1,
-                all = instruction->tasks;
-        instruction->grain = plan->options.full_effort ? 1 : work < least ? all : grain;
+    int64_t all = instruction->tasks, worthwhile = (int64_t)(grain_work / work * (double)all) + 1;
+    if (options->full_effort)
+        instruction->grain = 1;
+    else
+        instruction->grain = work < least_shared ? all : worthwhile;
+    instruction->eager_grain = instruction->grain;
+    if (work >= least_eager_work)
         instruction->eager_grain =
-            work < small_work / 4
-                ? instruction->grain
-                : tj_min(tj_min(grain, tj_ceil_div(all, plan->options.threads)), instruction->grain);
-    }
+            tj_min(instruction->grain, tj_min(worthwhile, tj_ceil_div(all, options->threads)));
 }
 
 static void describe_kernel(const tj_step *step, const tj_unit *unit, tj_program *program,
@@ -105,33 +102,41 @@ static void describe_kernel(const tj_step *step, const tj_unit *unit, tj_program
 {
     tj_arena *arena = &program->arena;
     const tj_kernel *kernel = step->kernel;
-
     instruction->tasks = unit->tasks;
     instruction->complaints = keep_complaints(arena, kernel);
     instruction->complaint_count = kernel->check_count;
-    instruction->about =
-        (tj_step_profile){keep(arena, unit->symbol), keep(arena, tj_kernel_operators(arena, kernel)),
-                          tj_kernel_method(arena, kernel), kernel->macs, kernel->mac_type};
+    instruction->about = (tj_step_profile){.name = keep(arena, unit->symbol),
+                                           .operators = keep(arena, tj_kernel_operators(arena, kernel)),
+                                           .method = tj_kernel_method(arena, kernel),
+                                           .macs = kernel->macs,
+                                           .mac_type = kernel->mac_type};
     for (size_t i = 0; i < step->argument_count; i++)
         instruction->about.bytes += (int64_t)tj_buffer_bytes(step->arguments[i].buffer);
     program->scratch_bytes = (size_t)tj_max((int64_t)program->scratch_bytes, unit->scratch_bytes);
 }
 
-static void add_instruction(const tj_build *build, size_t index, tj_program *program)
+static tj_address address_of(const tj_argument *argument)
+{
+    const tj_buffer *buffer = argument->buffer;
+    size_t offset = (size_t)argument->offset * tj_type_size(buffer->type);
+    if (buffer->space < TJ_SPACE_INPUT)
+        return (tj_address){buffer->space, .offset = buffer->place + offset};
+    return (tj_address){buffer->space, .port = buffer->place, .offset = offset};
+}
+
+static void add_instruction(const tj_build *build, size_t index, double least_shared, tj_program *program)
 {
     const tj_step *step = &build->plan.steps[index];
-    tj_instruction instruction = {step->kind, program->address_count, step->argument_count, step->target};
-    instruction.about = (tj_step_profile){"", step->op ? "CUSTOM" : "jump", ""};
-    for (size_t i = 0; i < step->argument_count; i++) {
-        const tj_buffer *buffer = step->arguments[i].buffer;
-        size_t offset = (size_t)step->arguments[i].offset * tj_type_size(buffer->type);
-        tj_address address = buffer->space < TJ_SPACE_INPUT
-                                 ? (tj_address){buffer->space, 0, buffer->place + offset}
-                                 : (tj_address){buffer->space, buffer->place, offset};
-        TJ_PUSH(&program->arena, program->addresses, program->address_count, address);
-    }
-    if (step->kernel)
+    tj_instruction instruction = {step->kind, .first_address = program->address_count,
+                                  .address_count = step->argument_count, .target = step->target};
+    instruction.about =
+        (tj_step_profile){.name = "", .operators = step->op ? "CUSTOM" : "jump", .method = ""};
+    for (size_t i = 0; i < step->argument_count; i++)
+        TJ_PUSH(&program->arena, program->addresses, program->address_count, address_of(&step->arguments[i]));
+    if (step->kernel) {
         describe_kernel(step, build->units.of_step[index], program, &instruction);
+        set_grains(&instruction, tj_kernel_work(step->kernel), least_shared, &build->plan.options);
+    }
     if (step->op)
         instruction.custom = keep_custom(&program->arena, step->op);
     TJ_PUSH(&program->arena, program->instructions, program->instruction_count, instruction);
@@ -143,9 +148,10 @@ static void add_instructions(const tj_build *build, tj_program *program)
     const tj_plan *plan = &build->plan;
     tj_arena temporary = {0};
     size_t *moved = TJ_NEW(&temporary, size_t, plan->step_count + 1);
+    double least_shared = least_shared_work(plan);
     for (size_t i = 0; i < plan->step_count; i++) {
-        if (is_kept(&plan->steps[i]))
-            add_instruction(build, i, program);
+        if (plan->steps[i].kind != TJ_STEP_KERNEL || plan->steps[i].kernel)
+            add_instruction(build, i, least_shared, program);
         moved[i + 1] = program->instruction_count;
     }
     for (size_t i = 0; i < program->instruction_count; i++)
@@ -163,8 +169,8 @@ static tj_status add_ports(const tj_plan *plan, tj_program *program, tj_diag *di
     program->variables = TJ_NEW(arena, tj_variable, plan->port_counts[TJ_VARIABLE]);
     for (size_t i = 0; i < plan->port_counts[TJ_VARIABLE]; i++) {
         const tj_port *port = &plan->ports[TJ_VARIABLE][i];
-        program->variables[i] =
-            (tj_variable){port->buffer->place, NULL, port->written ? port->written->place : 0};
+        program->variables[i] = (tj_variable){.offset = port->buffer->place,
+                                              .written_offset = port->written ? port->written->place : 0};
         if (!port->tensor->data)
             continue;
         void *initial = tj_arena_try(arena, tj_buffer_bytes(port->buffer));
@@ -190,7 +196,6 @@ tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag)
 {
     const tj_plan *plan = &build->plan;
     add_instructions(build, program);
-    share_out(plan, program);
     program->guard_scratch = plan->options.guard_pages;
     for (tj_space space = TJ_SPACE_WORKING; space < TJ_SPACE_INPUT; space++) {
         program->space_sizes[space] = plan->space_sizes[space];
@@ -198,12 +203,4 @@ tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag)
             add_guards(plan, space, program);
     }
     return add_ports(plan, program, diag);
-}
-
-void tj_place_constant(const tj_buffer *buffer, char *blob)
-{
-    if (buffer->make)
-        buffer->make(buffer, blob + buffer->place);
-    else
-        memcpy(blob + buffer->place, buffer->data, tj_buffer_bytes(buffer));
 }

@@ -44,14 +44,19 @@ static bool read_entry(const tj_cache *cache, int file, tj_pool *pool, tj_progra
 {
     header h;
     int64_t size;
-    if (!tj_is_private(file, &size) || pread(file, &h, sizeof h, 0) != sizeof h || !same(h.key, cache->key) ||
-        h.image_size > (size_t)size - sizeof h || h.constants_size != (size_t)size - sizeof h - h.image_size)
+    if (!tj_is_private(file, &size) || pread(file, &h, sizeof h, 0) != sizeof h || !same(h.key, cache->key))
+        return false;
+    size_t rest = (size_t)size - sizeof h;
+    if (h.image_size > rest || h.constants_size != rest - h.image_size)
         return false;
     char *image = tj_arena_try(&program->arena, h.image_size);
-    if (!image || !same(h.image, tj_digest_file(pool, file, sizeof h, image, h.image_size)) ||
-        tj_pages_new(&program->constants, h.constants_size, "constants", NULL) != TJ_OK ||
-        !same(h.constants, tj_digest_file(pool, file, (off_t)(sizeof h + h.image_size),
-                                          program->constants.bytes, h.constants_size)))
+    if (!image || !same(h.image, tj_digest_file(pool, file, sizeof h, image, h.image_size)))
+        return false;
+    if (tj_pages_new(&program->constants, h.constants_size, "constants", NULL) != TJ_OK)
+        return false;
+    off_t constants_at = (off_t)(sizeof h + h.image_size);
+    if (!same(h.constants,
+              tj_digest_file(pool, file, constants_at, program->constants.bytes, h.constants_size)))
         return false;
     tj_image_read(image, program);
     return true;

@@ -7,8 +7,8 @@
 
 /* Where one program is, or would be. */
 typedef struct tj_cache {
-    int folder; /* a descriptor */
-    int64_t limit;
+    int folder;    /* a descriptor */
+    int64_t limit; /* in bytes */
     tj_digest key;
     char name[2 * sizeof(tj_digest) + 1];
 } tj_cache;
@@ -33,6 +33,7 @@ void tj_image_read(char *image, tj_program *program);
 
 /* Opens the user's cache folder, making it if need be (folder.c). -1 unless only the user can write there. */
 int tj_cache_folder(void);
+/* Whether only the user can write to a file. Also gives its size. */
 bool tj_is_private(int descriptor, int64_t *size);
 bool tj_write_all(int descriptor, const void *bytes, size_t size);
 /* Counts a new file against the limit, and drops the least recently used ones if it is passed. */

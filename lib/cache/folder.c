@@ -1,5 +1,4 @@
-/* The cache's folder, and the limit on its size. It takes no locks, so a stopped process holds up no other.
- */
+/* The cache's folder, and the limit on its size. Nothing is locked, so a stopped process holds up none. */
 #include "lib/cache/cache.h"
 #include <dirent.h>
 #include <fcntl.h>
@@ -22,6 +21,7 @@ bool tj_is_private(int descriptor, int64_t *size)
     return status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
+/* Makes it, and those above it, if need be. `path` ends in a slash. */
 static int open_folder(char *path)
 {
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -40,9 +40,11 @@ int tj_cache_folder(void)
 {
     const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
     tj_arena arena = {0};
-    int folder = base && base[0] == '/'   ? open_folder(tj_format(&arena, "%s/tosa-jit/", base))
-                 : home && home[0] == '/' ? open_folder(tj_format(&arena, "%s/.cache/tosa-jit/", home))
-                                          : -1;
+    int folder = -1;
+    if (base && base[0] == '/')
+        folder = open_folder(tj_format(&arena, "%s/tosa-jit/", base));
+    else if (home && home[0] == '/')
+        folder = open_folder(tj_format(&arena, "%s/.cache/tosa-jit/", home));
     tj_arena_free(&arena);
     int64_t size;
     if (folder < 0 || tj_is_private(folder, &size))
@@ -74,10 +76,10 @@ static entry *list_entries(tj_arena *arena, const tj_cache *cache, size_t *count
         const char *name = files[i]->d_name;
         struct stat status;
         if (strspn(name, "0123456789abcdef") == strlen(cache->name) &&
-            fstatat(cache->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            TJ_PUSH(
-                arena, entries, *count,
-                (entry){tj_format(arena, "%s", name), tj_ceil_div(status.st_size, BLOCK), status.st_mtim});
+            fstatat(cache->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+            entry found = {tj_format(arena, "%s", name), tj_ceil_div(status.st_size, BLOCK), status.st_mtim};
+            TJ_PUSH(arena, entries, *count, found);
+        }
         free(files[i]);
     }
     free((void *)files);
@@ -125,11 +127,10 @@ static bool add_to_tally(int tally, int64_t blocks)
 bool tj_cache_make_room(const tj_cache *cache, int64_t bytes)
 {
     int64_t blocks = tj_ceil_div(bytes, BLOCK), limit = cache->limit / BLOCK, after_trim = limit * 3 / 4;
-    int tally =
-        blocks > after_trim
-            ? -1
-            : openat(cache->folder, tally_name,
-                     O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (blocks > after_trim)
+        return false;
+    int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    int tally = openat(cache->folder, tally_name, flags, S_IRUSR | S_IWUSR);
     if (tally < 0)
         return false;
     bool counted = add_to_tally(tally, blocks);

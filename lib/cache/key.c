@@ -1,3 +1,4 @@
+/* A cache key: the builds of this library and of LLVM, the target, the options and the graph. */
 #include "jit/llvm.h"
 #include "lib/cache/cache.h"
 #include "lib/source.h"

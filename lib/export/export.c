@@ -1,3 +1,4 @@
+/* From a graph to an object file and its header. */
 #include "lib/export/export.h"
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ static tj_status check_name(const char *name, tj_diag *diag)
 static tj_status check_limits(const tj_build *build, tj_diag *diag)
 {
     const size_t *sizes = build->plan.space_sizes;
-    size_t megabytes = (sizes[TJ_SPACE_CONSTANT] + sizes[TJ_SPACE_VARIABLE]) >> 20;
+    size_t data = sizes[TJ_SPACE_CONSTANT] + sizes[TJ_SPACE_VARIABLE], megabytes = data >> 20;
     if (build->target.architecture == TJ_OTHER_ARCHITECTURE || !strstr(build->target.triple, "-linux") ||
         strstr(build->target.triple, "32"))
         return tj_cannot_run(diag,
@@ -28,8 +29,8 @@ static tj_status check_limits(const tj_build *build, tj_diag *diag)
         return tj_cannot_run(diag,
                              "the packed constants and variables take %zu MB; an object holds less than %d",
                              megabytes, MAX_DATA_MEGABYTES);
-    size_t data = DATA_COPIES * (sizes[TJ_SPACE_CONSTANT] + sizes[TJ_SPACE_VARIABLE]);
-    return tj_check_room(&build->units, data + tj_module_room(build->units.all, build->units.count), diag);
+    size_t room = DATA_COPIES * data + tj_module_room(build->units.all, build->units.count);
+    return tj_check_room(&build->units, room, diag);
 }
 
 static tj_status write_header(const tj_build *build, const tj_program *program, const tj_entry_tables *tables,
