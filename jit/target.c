@@ -124,6 +124,9 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .registers = arm || (has & TJ_AVX512) ? 32 : 16,
         .l2_bytes = l2_bytes,
         .l3_bytes = l3_bytes,
+        .byte_table_cost = has & TJ_AVX512_VBMI ? 8
+                           : arm                ? 24
+                                                : 64,
         .byte_dot = vnni               ? TJ_BYTE_DOT_MIXED
                     : has & TJ_DOTPROD ? TJ_BYTE_DOT_SIGNED
                                        : TJ_BYTE_DOT_NONE,
@@ -132,7 +135,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .splits_words = arm,
         .spare_adders = lists("znver4 znver5", target->tune, strlen(target->tune)) && (has & TJ_AVX512),
         .rounds_down = has & TJ_AVX512,
-        .byte_tables = has & TJ_AVX512_VBMI,
+
         .fma = arm || (has & TJ_AVX2),
         .half = arm || (has & TJ_AVX2),
         .rounds = arm || (has & TJ_SSE4),

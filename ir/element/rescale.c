@@ -113,11 +113,9 @@ static int64_t least_kept(const tj_expr *x, tj_type to)
     return clamped ? x->reader->attrs.min.i : tj_type_min(to);
 }
 
-/* `value` is `input` less its zero point. */
-static tj_node *saturated(tj_expr *x, const tj_node *input, tj_node *value, tj_scale s, tj_type to)
+static tj_node *saturated(tj_expr *x, tj_node *value, tj_scale s, tj_type to)
 {
-    bool of_one_byte = input->prim == TJ_PRIM_LOAD && input->type == TJ_INT8 && !x->op->attrs.per_channel;
-    if (of_one_byte && !x->kernel->contraction) {
+    if (value->origin && !x->op->attrs.per_channel) {
         tj_node *plain = tj_saturate(x, tj_scale32(x, value, s), to);
         tj_node *table = tj_by_table(x, plain);
         if (table != plain)
@@ -165,6 +163,6 @@ tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)
     if (!attrs->scale32)
         return tj_saturate(x, scale16(x, value, s), to);
     require_room(x, value, s.shift);
-    tj_node *result = saturated(x, input, value, s, to);
+    tj_node *result = saturated(x, value, s, to);
     return recentred ? x_xor_k(x, result, INT16_MIN) : result;
 }

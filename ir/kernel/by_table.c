@@ -1,60 +1,77 @@
 /* A function of one byte has only 256 results, and looking them up may beat computing them. */
 #include "ir/kernel/expr.h"
 
-/* In operations on a register of bytes; and the elements that pay for making a table. */
-enum { LOOKUP_COST = 8, WORTH_A_TABLE = 4096 };
+/* The elements that pay for making a table. */
+enum { WORTH_A_TABLE = 4096 };
 
-typedef struct search {
+/* Adds up what lies between a node and its origin, in operations on a register of bytes. */
+typedef struct bill {
+    const tj_machine *machine;
     tj_arena arena;
     tj_map seen;
-    tj_node *byte;
     int64_t cost;
-} search;
+} bill;
 
-static bool is_function_of_byte(search *s, tj_node *node)
+/* A byte is widened to be an index, but the shuffles take it as it is. */
+static const tj_node *byte_of_index(const tj_node *index)
 {
-    void **seen = tj_map_slot(&s->arena, &s->seen, (void *)&node, sizeof node);
-    if (*seen || node->prim == TJ_PRIM_CONST)
-        return true;
-    *seen = node;
-    if (node->prim == TJ_PRIM_LOAD && node->type == TJ_INT8 && !s->byte) {
-        s->byte = node;
-        return true;
+    bool widened = index->prim == TJ_PRIM_AND && index->operands[0]->prim == TJ_PRIM_CONVERT;
+    return widened && index != index->origin ? index->operands[0]->operands[0] : index;
+}
+
+static void add_costs(bill *b, const tj_node *node)
+{
+    enum { MUL_HIGH_STEPS = 6 };
+    void **seen = tj_map_slot(&b->arena, &b->seen, (const void *)&node, sizeof node);
+    if (*seen || !node->origin || node == node->origin)
+        return;
+    *seen = b;
+    if (node->prim == TJ_PRIM_LOOKUP) {
+        b->cost += b->machine->byte_table_cost;
+        add_costs(b, byte_of_index(node->operands[0]));
+        return;
     }
-    s->cost += node->prim == TJ_PRIM_BITCAST ? 0 : (int64_t)tj_type_size(node->type);
-    bool is_function = tj_is_arithmetic(node);
-    for (int i = 0; is_function && i < tj_operand_count(node); i++)
-        is_function = is_function_of_byte(s, node->operands[i]);
-    return is_function;
+    int64_t steps = node->prim == TJ_PRIM_MUL_HIGH ? MUL_HIGH_STEPS : node->prim != TJ_PRIM_BITCAST;
+    b->cost += steps * (int64_t)tj_type_size(node->type);
+    for (int i = 0; i < tj_operand_count(node); i++)
+        add_costs(b, node->operands[i]);
+}
+
+static bool table_pays(const tj_machine *machine, const tj_node *node)
+{
+    enum { NARROWING_COST = 2 };
+    bill b = {.machine = machine};
+    add_costs(&b, node);
+    tj_arena_free(&b.arena);
+    int64_t lookups = (int64_t)tj_type_size(node->type) * machine->byte_table_cost;
+    return b.cost > lookups + (node->origin->type == TJ_INT8 ? 0 : NARROWING_COST);
 }
 
 /* Byte `part` of each result. */
-static tj_node *look_up(tj_expr *x, tj_node *byte, const tj_scalar *results, int part)
+static tj_node *look_up(tj_expr *x, tj_node *origin, const tj_scalar *results, int part)
 {
+    /* Flipping a bit keeps the narrowed byte a node, which the code for saturating looks for. */
+    int64_t flip = origin->type == TJ_INT8 ? 0 : INT8_MIN;
     uint8_t *entries = tj_plan_memory(x->plan, TJ_INT8, TJ_BYTE_VALUES);
-    for (int64_t value = byte->range.low; value <= byte->range.high; value++)
-        entries[(uint8_t)value] = (uint8_t)(results[value - byte->range.low].i >> (8 * part));
+    for (int i = 0; i < TJ_BYTE_VALUES; i++)
+        entries[(uint8_t)((uint8_t)origin->range.low + i + flip)] = (uint8_t)(results[i].i >> (8 * part));
     tj_buffer *table = tj_constant(x->plan, TJ_INT8, TJ_BYTE_VALUES, entries, "table");
     tj_layout start = tj_layout_line(x->kernel->count, 0);
+    tj_node *byte = x_xor_k(x, x_convert(x, origin, TJ_INT8), flip);
     return tj_lookup(x, table, &start, TJ_INT8, x_and_k(x, x_convert(x, byte, TJ_INT16), UINT8_MAX));
 }
 
 tj_node *tj_by_table(tj_expr *x, tj_node *node)
 {
-    int64_t bytes = (int64_t)tj_type_size(node->type);
-    if (!x->plan->machine.byte_tables || bytes > 2 || x->kernel->contraction ||
-        !tj_pays_for_effort(x, WORTH_A_TABLE))
-        return node;
-    search s = {0};
-    bool pays = is_function_of_byte(&s, node) && s.byte && s.cost > bytes * LOOKUP_COST;
-    tj_arena_free(&s.arena);
-    if (!pays)
+    size_t bytes = tj_type_size(node->type);
+    if (!node->origin || node->type == TJ_BOOL || bytes > 2 || !tj_pays_for_effort(x, WORTH_A_TABLE) ||
+        !table_pays(&x->plan->machine, node))
         return node;
     tj_scalar results[TJ_BYTE_VALUES];
-    tj_tabulate_node(node, s.byte, results);
-    tj_node *low = x_convert(x, look_up(x, s.byte, results, 0), node->type);
+    tj_tabulate_node(node, node->origin, results);
+    tj_node *low = x_convert(x, look_up(x, node->origin, results, 0), node->type);
     if (bytes == 1)
         return low;
-    tj_node *high = x_convert(x, look_up(x, s.byte, results, 1), node->type);
+    tj_node *high = x_convert(x, look_up(x, node->origin, results, 1), node->type);
     return x_or(x, x_shl_k(x, high, 8), x_and_k(x, low, UINT8_MAX));
 }

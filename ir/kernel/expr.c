@@ -6,6 +6,29 @@
 /* The domain of a plain number. */
 static const tj_layout one_element = {0};
 
+static bool has_few_values(const tj_node *node)
+{
+    return !tj_is_real(node->type) && !node->domain &&
+           (uint64_t)node->range.high - (uint64_t)node->range.low < TJ_BYTE_VALUES;
+}
+
+/* See tj_node.origin. */
+static tj_node *origin_of(tj_node *node)
+{
+    tj_node *origin = NULL;
+    bool single = tj_is_arithmetic(node) || (tj_is_byte_table(node) && node->buffer->data);
+    for (int i = 0; i < tj_operand_count(node); i++) {
+        const tj_node *operand = node->operands[i];
+        if (operand->prim == TJ_PRIM_CONST)
+            continue;
+        single &= operand->origin && (!origin || operand->origin == origin);
+        origin = operand->origin;
+    }
+    if (single && origin)
+        return origin;
+    return has_few_values(node) && node->type != TJ_BOOL ? node : NULL;
+}
+
 /* See tj_node.source. */
 static tj_node *source_of(tj_node *node)
 {
@@ -18,11 +41,9 @@ static tj_node *source_of(tj_node *node)
         single &= operand->source && (!source || operand->source == source);
         source = operand->source;
     }
-    bool small = !tj_is_real(node->type) && !node->domain &&
-                 (uint64_t)node->range.high - (uint64_t)node->range.low < TJ_BYTE_VALUES;
     /* A mask or a clamp is no straight line, and makes a better source than what it was applied to. */
     bool bends = node->prim == TJ_PRIM_AND || node->prim == TJ_PRIM_MIN || node->prim == TJ_PRIM_MAX;
-    if (small && (bends || !single))
+    if (has_few_values(node) && (bends || !single))
         return node;
     return single ? source : NULL;
 }
@@ -33,6 +54,7 @@ static tj_node *find_or_add(tj_expr *x, const tj_node *like)
     if (!*slot) {
         tj_node *node = *slot = tj_arena_copy(&x->plan->arena, like, sizeof *like);
         node->source = source_of(node);
+        node->origin = origin_of(node);
         x->kernel->size += like->prim != TJ_PRIM_CONST;
     }
     return *slot;

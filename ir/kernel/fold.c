@@ -57,12 +57,21 @@ static term *add_term(folder *f, const tj_node *node)
     return t;
 }
 
+static void look_up_bytes(term *t, size_t count)
+{
+    const int8_t *table = (const int8_t *)t->node->buffer->data + t->node->layout->offset;
+    for (size_t i = 0; i < count; i++)
+        t->values[i].i = (int64_t)table[t->operands[0][i].i];
+}
+
 static void compute_chunk(const folder *f, int64_t first, size_t count)
 {
     for (size_t i = 0; i < f->count; i++) {
         term *t = f->terms[i];
         if (t->dense)
             tj_to_scalars(t->node->type, t->dense + first * tj_type_size(t->node->type), t->values, count);
+        else if (t->node->prim == TJ_PRIM_LOOKUP)
+            look_up_bytes(t, count);
         else if (t->node->prim != TJ_PRIM_CONST)
             tj_evaluate(t->node, t->operands, t->values, count);
     }

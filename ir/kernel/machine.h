@@ -17,13 +17,13 @@ typedef enum tj_byte_dot {
 typedef struct tj_machine {
     int vector_bytes, registers;
     int64_t l2_bytes, l3_bytes;
+    int byte_table_cost; /* the operations that look a register of bytes up in 256 entries */
     tj_byte_dot byte_dot;
     bool byte_matrix;  /* it also multiplies 2x8 by 8x2 signed bytes in one instruction */
     bool word_dot;     /* it adds two products of int16 into a lane in one instruction, not two */
     bool splits_words; /* it multiplies even and odd int16 separately, from two registers of weights */
     bool spare_adders; /* it adds floats on units other than those that multiply them */
     bool rounds_down;  /* an instruction can choose its own rounding */
-    bool byte_tables;  /* it looks a register of bytes up in 256 entries with a few instructions */
     bool fma, half;    /* half: it converts between fp16 and fp32 */
 
     bool rounds, scales; /* it has the ROUND and FLOOR primitives, and SCALE, EXPONENT and MANTISSA */

@@ -67,8 +67,9 @@ typedef struct tj_node {
     /* If it can be computed at compile time: the layout of the constant buffer that would hold it. */
     const tj_layout *domain;
     struct tj_node *folded; /* the load of that buffer, once it exists */
-    /* A node of at most 256 values, itself perhaps, that it is a function of; or NULL. */
-    struct tj_node *source;
+    /* The latest and the earliest node of at most 256 values, itself perhaps, that it is a function of; or
+     * NULL. */
+    struct tj_node *source, *origin;
     int id; /* 1 + its place in a finished kernel's list */
 } tj_node;
 

@@ -117,5 +117,7 @@ void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
     tj_expr x = late_table ? tj_begin(l, tj_count(op->outputs[0])) : tj_join(l, views, list.count, NULL);
     x.may_defer = true;
     tj_node *result = compute(l, &x, op, &list);
+    if (result->type == TJ_INT8)
+        result = tj_by_table(&x, result);
     tj_define(l, op->outputs[0], tj_yield(&x, result));
 }
