@@ -41,4 +41,15 @@ static inline int64_t tj_round_up(int64_t a, int64_t multiple)
     return tj_ceil_div(a, multiple) * multiple;
 }
 
+/* The nearest powers of two: `value` itself if it is one. */
+static inline int tj_power_below(int64_t value)
+{
+    return 1 << (63 - __builtin_clzll((uint64_t)tj_min(value, 1 << 30)));
+}
+
+static inline int tj_power_above(int64_t value)
+{
+    return tj_power_below(2 * value - 1);
+}
+
 #endif

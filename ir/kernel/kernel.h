@@ -29,6 +29,7 @@ typedef struct tj_view {
 typedef struct tj_twin {
     tj_view view;
     int64_t bias;
+    bool is_unsigned;
 } tj_twin;
 
 struct tj_buffer {
@@ -112,6 +113,18 @@ typedef struct tj_contraction {
 static inline int64_t tj_third(const tj_contraction *c)
 {
     return tj_ceil_div(c->depth / c->group, 3);
+}
+
+/* Narrow rows of integers are finished several at a time, so that they fill a register once they are bytes.
+ */
+static inline int64_t tj_rows_together(const tj_machine *machine, const tj_contraction *c, int64_t rows)
+{
+    if (tj_is_real(c->operand) || c->columns > c->tile_columns)
+        return 1;
+    int64_t together = tj_max(machine->vector_bytes / tj_power_above(c->columns), 1);
+    while (rows % together || c->rows % together)
+        together /= 2;
+    return together;
 }
 
 struct tj_kernel {

@@ -101,6 +101,19 @@ static void spell_out_constants(tj_lowering *l, operands *list)
     }
 }
 
+/* Where a result is only its input, widened and moved, later kernels had better read the bytes. The RESCALE
+ * ahead of a REDUCE_SUM is the usual case. */
+static void offer_bytes(tj_lowering *l, tj_expr *x, tj_view result, tj_view input)
+{
+    tj_node *wide = result.buffer->node, *byte = input.buffer->node;
+    if (!wide || !byte || wide->type != TJ_INT32 || byte->type != TJ_INT8 ||
+        input.buffer->writer != x->kernel)
+        return;
+    int64_t bias = wide->range.low - byte->range.low;
+    if (wide == x_add_k(x, x_convert(x, byte, TJ_INT32), bias))
+        tj_offer_twin(l, result, (tj_twin){.view = input, .bias = bias});
+}
+
 void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
 {
     if (defer(l, op))
@@ -119,5 +132,7 @@ void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
     tj_node *result = compute(l, &x, op, &list);
     if (result->type == TJ_INT8)
         result = tj_by_table(&x, result);
-    tj_define(l, op->outputs[0], tj_yield(&x, result));
+    tj_view view = tj_yield(&x, result);
+    offer_bytes(l, &x, view, views[0]);
+    tj_define(l, op->outputs[0], view);
 }

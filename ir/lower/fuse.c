@@ -147,6 +147,14 @@ tj_expr tj_join(tj_lowering *l, const tj_view *operands, size_t count, const tj_
     return target ? tj_begin(l, tj_layout_count(target)) : tj_begin_along(l, operands, count);
 }
 
+void tj_offer_twin(tj_lowering *l, tj_view source, tj_twin twin)
+{
+    tj_layout back = tj_layout_inverse(&source.layout);
+    twin.view.layout = tj_layout_compose(&twin.view.layout, &back);
+    if (source.buffer->writer == twin.view.buffer->writer && tj_layout_valid(&twin.view.layout))
+        source.buffer->twin = tj_arena_copy(&l->plan->arena, &twin, sizeof twin);
+}
+
 /* Reads a buffer's twin instead, or gives NULL if its layout does not allow that. */
 static tj_node *read_twin(tj_expr *x, const tj_buffer *buffer, const tj_layout *layout)
 {
@@ -156,7 +164,7 @@ static tj_node *read_twin(tj_expr *x, const tj_buffer *buffer, const tj_layout *
         return NULL;
     tj_node *value = tj_load(x, twin->view.buffer, &through);
     if (twin->bias) { /* widened first, as a reader that computes will want it */
-        value = value->type == TJ_INT8 ? tj_zero_extend(x, value, TJ_INT32) : x_convert(x, value, TJ_INT32);
+        value = twin->is_unsigned ? tj_zero_extend(x, value, TJ_INT32) : x_convert(x, value, TJ_INT32);
         value = x_add_k(x, value, twin->bias);
     }
     return x_convert(x, value, buffer->type);

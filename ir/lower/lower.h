@@ -95,6 +95,9 @@ tj_expr tj_join(tj_lowering *l, const tj_view *operands, size_t count, const tj_
 /* Makes `op` the one being written at `x`. */
 void tj_enter(tj_expr *x, const tj_op *op);
 
+/* Lets later kernels read `twin` in place of `source`, if one kernel stores both. Their indices are alike. */
+void tj_offer_twin(tj_lowering *l, tj_view source, tj_twin twin);
+
 /* Views and layouts here are over the operator's index. */
 tj_node *tj_read(tj_expr *x, tj_view view);
 /* The position along one axis, which `positions` (from tj_layout_along) picks. */

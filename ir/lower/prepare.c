@@ -71,13 +71,9 @@ static void offer_twin(tj_lowering *l, tj_view source, tj_view copy, const tj_fo
 {
     bool known_bias = !has_zero_point(form) || form->zero_point->data;
     bool same_kind = !tj_type_is_float(form->from) || !tj_form_changes(form);
-    tj_layout back = tj_layout_inverse(&source.layout);
-    tj_twin twin = {{copy.buffer, tj_layout_compose(&copy.layout, &back)}, form->flips ? INT8_MIN : 0};
-    if (source.buffer->writer != copy.buffer->writer || !known_bias || !same_kind || form->to == TJ_FP64 ||
-        !tj_layout_valid(&twin.view.layout))
-        return;
-    twin.bias += tj_known_zero_point(form);
-    source.buffer->twin = tj_arena_copy(&l->plan->arena, &twin, sizeof twin);
+    int64_t bias = known_bias ? tj_known_zero_point(form) + (form->flips ? INT8_MIN : 0) : 0;
+    if (known_bias && same_kind && form->to != TJ_FP64)
+        tj_offer_twin(l, source, (tj_twin){.view = copy, .bias = bias, .is_unsigned = form->flips});
 }
 
 /* A buffer like `target` that the kernel fills with `value` already, for another reader; or NULL. */

@@ -174,15 +174,4 @@ LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indice
 /* The same for a LOOKUP of two neighbours in a table of 513 words; NULL too if `node` is any other. */
 LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indices);
 
-/* The nearest powers of two: `value` itself if it is one. */
-static inline int tj_power_below(int64_t value)
-{
-    return 1 << (63 - __builtin_clzll((uint64_t)tj_min(value, 1 << 30)));
-}
-
-static inline int tj_power_above(int64_t value)
-{
-    return tj_power_below(2 * value - 1);
-}
-
 #endif

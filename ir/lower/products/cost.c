@@ -35,6 +35,17 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
            (may_keep_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
 }
 
+/* What narrow rows lose if the tile keeps them from being finished together. */
+static double box_cycles(const tj_machine *machine, tj_contraction c, int64_t rows, int64_t columns)
+{
+    enum { BOX_CYCLES = 3 };
+    c.tile_columns = columns;
+    int64_t boxes = rows / tj_rows_together(machine, &c, rows);
+    return c.winograd
+               ? 0
+               : BOX_CYCLES * ((double)boxes - (double)rows / (double)tj_rows_together(machine, &c, 0));
+}
+
 /* The rows whose sums fit in registers beside the weights and a few values in passing. */
 static int64_t most_rows(const tj_machine *machine, const tj_contraction *c, int64_t vectors)
 {
@@ -54,7 +65,8 @@ static double choose_tile(const tj_machine *machine, tj_contraction *c, bool row
          vectors++) {
         for (int64_t rows = 1; rows <= tj_min(most_rows(machine, c, vectors), limit); rows++) {
             int64_t tiles = tj_ceil_div(c->rows, rows) * tj_ceil_div(c->columns, vectors * width);
-            double cycles = (double)tiles * tile_cycles(machine, c, rows, vectors);
+            double cycles = (double)tiles * (tile_cycles(machine, c, rows, vectors) +
+                                             box_cycles(machine, *c, rows, vectors * width));
             if (cycles < best) {
                 best = cycles;
                 c->tile_rows = rows;

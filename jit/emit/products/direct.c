@@ -9,23 +9,11 @@ typedef struct results {
     tj_sums sums;
 } results;
 
-/* Narrow rows of integers share a box, so that they fill a register once they are bytes. */
-static int64_t rows_together(tj_emitter *e, int64_t columns)
-{
-    const tj_contraction *c = e->kernel->contraction;
-    if (!e->hot || tj_is_real(c->operand) || columns != c->columns || columns != tj_power_above(columns))
-        return 1;
-    int64_t together = tj_max(e->machine->vector_bytes / columns, 1);
-    while (c->tile_rows % together || c->part_rows % together || c->rows % together)
-        together /= 2;
-    return together;
-}
-
 static void finish_rows(tj_emitter *e, void *context, int64_t columns)
 {
     const tj_contraction *c = e->kernel->contraction;
     const results *r = context;
-    int64_t together = rows_together(e, columns);
+    int64_t together = tj_min(tj_rows_in_box(e, c->tile_rows), tj_rows_in_box(e, c->part_rows));
     if (!r->sums.memory) {
         tj_emit_epilogue(e, r->spot, c->tile_rows, together, columns, r->sums);
         return;

@@ -43,6 +43,8 @@ typedef struct tj_spot {
     LLVMValueRef batch, row, panel;
 } tj_spot;
 
+/* How many of `rows` neighbouring rows a box may hold. */
+int64_t tj_rows_in_box(const tj_emitter *e, int64_t rows);
 /* The kernel's expression on `rows` rows of a panel, `together` of them to a box. */
 void tj_emit_epilogue(tj_emitter *e, tj_spot spot, int64_t rows, int64_t together, int64_t columns,
                       tj_sums sums);

@@ -137,15 +137,18 @@ static void finish_outputs(tj_emitter *e, const block *b, corner at, int64_t col
     const tj_contraction *c = b->in.c;
     const tj_winograd *w = b->in.w;
     const tj_transforms *down = &w->axes[0], *across = &w->axes[1];
+    int64_t together =
+        across->spacing > 1 ? 1 : tj_min(tj_rows_in_box(e, across->outputs), tj_rows_in_box(e, w->width));
     LLVMValueRef line = v_plus(e, v_times(e, at.image, w->height), at.top);
     LLVMValueRef first = v_plus(e, v_times(e, line, w->width), at.left);
     TJ_FOR_RANGE(e, y, v_index(e, 0), inside(e, down, at.top, w->height)) {
         LLVMValueRef start = v_plus(e, first, v_times(e, y.index, w->width * down->spacing));
-        TJ_FOR_RANGE(e, x, v_index(e, 0), inside(e, across, at.left, w->width)) {
-            LLVMValueRef row = v_plus(e, start, v_times(e, x.index, across->spacing));
-            LLVMValueRef output = v_plus(e, v_times(e, y.index, across->outputs), x.index);
+        TJ_FOR_RANGE(e, x, v_index(e, 0), v_quotient(e, inside(e, across, at.left, w->width), together)) {
+            LLVMValueRef left = v_times(e, x.index, together);
+            LLVMValueRef row = v_plus(e, start, v_times(e, left, across->spacing));
+            LLVMValueRef output = v_plus(e, v_times(e, y.index, across->outputs), left);
             tj_sums sums = {v_at(e, tj_tile_type(c), b->results, v_times(e, output, c->tile_columns))};
-            tj_emit_epilogue(e, (tj_spot){v_index(e, 0), row, b->panel}, 1, 1, columns, sums);
+            tj_emit_epilogue(e, (tj_spot){v_index(e, 0), row, b->panel}, together, together, columns, sums);
         }
     }
 }
