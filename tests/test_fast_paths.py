@@ -204,3 +204,47 @@ def test_the_number_of_threads_changes_no_float(tosa_jit, full_effort, image, ke
     g.output(convolution(g, "fp32", image, (kernel, kernel), columns, pad=[kernel // 2] * 4))
     one, *others = (jit.run(g, threads=n, full_effort=full_effort).outputs[0] for n in (1, 2, 5))
     assert all(np.array_equal(one, other) for other in others)
+
+
+def widened(g, x, zero_point):
+    return g.op("RESCALE", x, 1 << 30, 30, zero_point, 0, type="int32")
+
+
+def quantized_layer(g, columns, kernel=1, zero_point=-9):
+    sums = convolution(g, "int8", (8, 12, 20), (kernel, kernel), columns, pad=[kernel // 2] * 4)
+    multipliers = np.random.default_rng(columns).integers(1 << 30, 1 << 31, columns)
+    factors = g.const("int32", multipliers), g.const("int8", [38 + kernel] * columns)
+    return g.op("RESCALE", sums, *factors, 0, zero_point, type="int8", rounding_mode="DOUBLE_ROUND")
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+@pytest.mark.parametrize("columns", [5, 12, 16, 21, 24, 40, 48, 58, 72, 116])
+def test_narrow_rows_with_an_activation_and_a_residual(tosa_jit, kernel, columns):
+    rng, g = np.random.default_rng(columns), Graph()
+    y = quantized_layer(g, columns, kernel)
+    gate = g.op("TABLE", y, g.const("int8", rng.integers(-128, 128, 256)))
+    product = g.op("MUL", widened(g, y, -9), widened(g, gate, -128))
+    silu = g.op("RESCALE", product, 1234567890, 37, 0, -100, type="int8", rounding_mode="DOUBLE_ROUND")
+    other = g.input("int8", rng.integers(-128, 128, y.shape))
+    total = g.op("ADD", widened(g, silu, -100), widened(g, other, 3))
+    assert_agrees(g.output(g.op("RESCALE", total, 1 << 30, 31, 0, 0, type="int8")))
+
+
+@pytest.mark.parametrize("zero_point", [-128, 0, 90])
+def test_the_mean_of_a_quantized_layer(tosa_jit, zero_point):
+    g = Graph()
+    y = quantized_layer(g, 32, zero_point=zero_point)
+    assert_agrees(g.output(g.op("REDUCE_SUM", widened(g, y, zero_point), axis=1)))
+
+
+@pytest.mark.parametrize("steep", [None, 1, 255, 256, 300])
+def test_a_table_of_words_is_checked_only_where_a_softmax_can_reach(tosa_jit, steep):
+    rng, g = np.random.default_rng(0), Graph()
+    entries = rng.integers(0, 9000, 513)
+    if steep:
+        entries[steep : steep + 2] = 32767, -32768
+    x = widened(g, g.input("int8", rng.permuted(np.tile(np.arange(-128, 128), (3, 1)), axis=1)), 7)
+    below = g.op("RESCALE", g.op("SUB", x, g.op("REDUCE_MAX", x, axis=1)), 1 << 30, 23, 0, 0, type="int16")
+    terms = [g.op("TABLE", below, g.const("int16", table)) for table in (entries, entries // 3)]
+    exponential = g.op("ADD", g.op("LOGICAL_LEFT_SHIFT", terms[0], 1), terms[1])
+    assert_agrees(g.output(exponential, g.op("REDUCE_SUM", exponential, axis=1)))

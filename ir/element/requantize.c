@@ -34,7 +34,10 @@ static tj_node *scale_down(tj_expr *x, tj_node *value, tj_scale s)
 
 tj_node *tj_requantize(tj_expr *x, tj_node *value, tj_scale scale, tj_type to)
 {
-    if (value->domain)
+    /* A whole factor needs one multiply. */
+    bool is_whole = tj_range_within(scale.multiplier->range, (tj_range){1 << 30, 1 << 30}) &&
+                    scale.shift->range.high <= 30;
+    if (value->domain || is_whole)
         return NULL;
     if (tj_type_size(to) == 1) {
         tj_node *result = tj_scale_by_plane(x, value, scale, to);

@@ -21,13 +21,13 @@ static const tj_node *byte_of_index(const tj_node *index)
 
 static void add_costs(bill *b, const tj_node *node)
 {
-    enum { MUL_HIGH_STEPS = 6 };
+    enum { MUL_HIGH_STEPS = 6, WIDE_LOOKUP_COST = 64 };
     void **seen = tj_map_slot(&b->arena, &b->seen, (const void *)&node, sizeof node);
     if (*seen || !node->origin || node == node->origin)
         return;
     *seen = b;
     if (node->prim == TJ_PRIM_LOOKUP) {
-        b->cost += b->machine->byte_table_cost;
+        b->cost += tj_is_byte_table(node) ? b->machine->byte_table_cost : WIDE_LOOKUP_COST;
         add_costs(b, byte_of_index(node->operands[0]));
         return;
     }
@@ -39,11 +39,12 @@ static void add_costs(bill *b, const tj_node *node)
 
 static bool table_pays(const tj_machine *machine, const tj_node *node)
 {
-    enum { NARROWING_COST = 2 };
+    enum { NARROWING_COST = 2, FOUR_BYTES_COST = 64 };
     bill b = {.machine = machine};
     add_costs(&b, node);
     tj_arena_free(&b.arena);
-    int64_t lookups = (int64_t)tj_type_size(node->type) * machine->byte_table_cost;
+    int64_t lookups = (int64_t)tj_type_size(node->type) * machine->byte_table_cost +
+                      (node->type == TJ_INT32 ? FOUR_BYTES_COST : 0);
     return b.cost > lookups + (node->origin->type == TJ_INT8 ? 0 : NARROWING_COST);
 }
 
@@ -61,17 +62,37 @@ static tj_node *look_up(tj_expr *x, tj_node *origin, const tj_scalar *results, i
     return tj_lookup(x, table, &start, TJ_INT8, x_and_k(x, x_convert(x, byte, TJ_INT16), UINT8_MAX));
 }
 
-tj_node *tj_by_table(tj_expr *x, tj_node *node)
+static tj_node *from_tables(tj_expr *x, const tj_node *node)
 {
-    size_t bytes = tj_type_size(node->type);
-    if (!node->origin || node->type == TJ_BOOL || bytes > 2 || !tj_pays_for_effort(x, WORTH_A_TABLE) ||
-        !table_pays(&x->plan->machine, node))
-        return node;
     tj_scalar results[TJ_BYTE_VALUES];
     tj_tabulate_node(node, node->origin, results);
-    tj_node *low = x_convert(x, look_up(x, node->origin, results, 0), node->type);
-    if (bytes == 1)
-        return low;
-    tj_node *high = x_convert(x, look_up(x, node->origin, results, 1), node->type);
-    return x_or(x, x_shl_k(x, high, 8), x_and_k(x, low, UINT8_MAX));
+    int top = (int)tj_type_size(node->type) - 1;
+    tj_node *value = x_convert(x, look_up(x, node->origin, results, top), node->type);
+    for (int part = top - 1; part >= 0; part--) {
+        tj_node *byte = x_convert(x, look_up(x, node->origin, results, part), node->type);
+        value = x_or(x, x_shl_k(x, value, 8), x_and_k(x, byte, UINT8_MAX));
+    }
+    return value;
+}
+
+tj_node *tj_by_table(tj_expr *x, tj_node *node)
+{
+    bool fits = node->type == TJ_INT8 || node->type == TJ_INT16 || node->type == TJ_INT32;
+    if (!node->origin || !fits || !tj_pays_for_effort(x, WORTH_A_TABLE))
+        return node;
+    if (!node->folded && table_pays(&x->plan->machine, node))
+        node->folded = from_tables(x, node);
+    return node->folded ? node->folded : node;
+}
+
+bool tj_holds_for_each_byte(const tj_node *condition)
+{
+    if (!condition->origin)
+        return false;
+    tj_scalar results[TJ_BYTE_VALUES];
+    tj_tabulate_node(condition, condition->origin, results);
+    for (int i = 0; i < TJ_BYTE_VALUES; i++)
+        if (!results[i].i)
+            return false;
+    return true;
 }

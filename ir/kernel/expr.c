@@ -16,7 +16,9 @@ static bool has_few_values(const tj_node *node)
 static tj_node *origin_of(tj_node *node)
 {
     tj_node *origin = NULL;
-    bool single = tj_is_arithmetic(node) || (tj_is_byte_table(node) && node->buffer->data);
+    bool in_known_table = node->prim == TJ_PRIM_LOOKUP && node->buffer->data && !tj_is_real(node->type) &&
+                          tj_layout_is_uniform(node->layout);
+    bool single = tj_is_arithmetic(node) || in_known_table;
     for (int i = 0; i < tj_operand_count(node); i++) {
         const tj_node *operand = node->operands[i];
         if (operand->prim == TJ_PRIM_CONST)
@@ -243,7 +245,7 @@ static void add_check(tj_expr *x, tj_check check)
 {
     tj_kernel *kernel = x->kernel;
     check.holds = tj_fold(x, check.holds);
-    if (tj_is_const(check.holds, 1))
+    if (tj_is_const(check.holds, 1) || tj_holds_for_each_byte(check.holds))
         return;
     for (size_t i = 0; i < TJ_COUNT(check.values); i++)
         check.values[i] = check.values[i] ? tj_fold(x, check.values[i]) : x_int(x, TJ_INT64, 0);

@@ -25,6 +25,8 @@ tj_node *tj_fold(tj_expr *x, tj_node *node);
 void tj_tabulate_node(const tj_node *node, const tj_node *source, tj_scalar *values);
 /* `node`; or if it is a long function of one byte, the same by way of a table. */
 tj_node *tj_by_table(tj_expr *x, tj_node *node);
+/* Whether a condition is a function of one byte, and true whatever that is. */
+bool tj_holds_for_each_byte(const tj_node *condition);
 /* `layout` is over the kernel's index. */
 tj_node *tj_load(tj_expr *x, tj_buffer *buffer, const tj_layout *layout);
 /* Loads a `type` from `offset` elements further on, which the caller has kept in bounds. */

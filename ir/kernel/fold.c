@@ -57,11 +57,14 @@ static term *add_term(folder *f, const tj_node *node)
     return t;
 }
 
-static void look_up_bytes(term *t, size_t count)
+static void look_up(term *t, size_t count)
 {
-    const int8_t *table = (const int8_t *)t->node->buffer->data + t->node->layout->offset;
-    for (size_t i = 0; i < count; i++)
-        t->values[i].i = (int64_t)table[t->operands[0][i].i];
+    const tj_node *node = t->node;
+    for (size_t i = 0; i < count; i++) {
+        int64_t at = node->layout->offset + t->operands[0][i].i;
+        tj_to_scalars(node->type, (const char *)node->buffer->data + at * tj_type_size(node->buffer->type),
+                      &t->values[i], 1);
+    }
 }
 
 static void compute_chunk(const folder *f, int64_t first, size_t count)
@@ -71,7 +74,7 @@ static void compute_chunk(const folder *f, int64_t first, size_t count)
         if (t->dense)
             tj_to_scalars(t->node->type, t->dense + first * tj_type_size(t->node->type), t->values, count);
         else if (t->node->prim == TJ_PRIM_LOOKUP)
-            look_up_bytes(t, count);
+            look_up(t, count);
         else if (t->node->prim != TJ_PRIM_CONST)
             tj_evaluate(t->node, t->operands, t->values, count);
     }

@@ -66,7 +66,7 @@ typedef struct tj_node {
     tj_range range;
     /* If it can be computed at compile time: the layout of the constant buffer that would hold it. */
     const tj_layout *domain;
-    struct tj_node *folded; /* the load of that buffer, once it exists */
+    struct tj_node *folded; /* the load of that buffer, or its lookup in a table, once that exists */
     /* The latest and the earliest node of at most 256 values, itself perhaps, that it is a function of; or
      * NULL. */
     struct tj_node *source, *origin;

@@ -104,6 +104,11 @@ static exact comparison(tj_prim prim, tj_range a, tj_range b)
     return (exact){a.high <= b.low && b.high <= a.low, a.low <= b.high && b.low <= a.high};
 }
 
+static bool is_maximum_of(const tj_node *fold, const tj_node *term)
+{
+    return fold->prim == TJ_PRIM_REDUCE && fold->value.i == TJ_PRIM_MAX && fold->operands[0] == term;
+}
+
 static exact exact_range(const tj_node *node)
 {
     tj_range in[TJ_MAX_OPERANDS] = {0};
@@ -114,8 +119,11 @@ static exact exact_range(const tj_node *node)
     }
     tj_range a = in[0], b = in[1], c = in[2];
     switch (node->prim) {
-    case TJ_PRIM_ADD:
     case TJ_PRIM_SUB:
+        if (is_maximum_of(node->operands[1], node->operands[0])) /* as in softmax */
+            return (exact){(wide)a.low - b.high, 0};
+        return arithmetic(node->prim, a, b);
+    case TJ_PRIM_ADD:
     case TJ_PRIM_MUL:
         return arithmetic(node->prim, a, b);
     case TJ_PRIM_MIN:

@@ -125,17 +125,22 @@ static tj_view repeated(tj_view source, const int64_t *strides, const tj_shape *
     return view;
 }
 
-/* Pixels of few channels must be gathered, and fp8 is slow to decode. Widening each row once leaves only
- * whole rows of plain numbers to look up. */
+/* Pixels of few channels must be gathered, odd ones waste lanes, and fp8 is slow to decode. Widening each row
+ * once leaves only whole rows of plain numbers to look up. That always pays if each row is read many times.
+ */
 static bool widens_rows_first(const tj_lowering *l, const tj_op *op)
 {
+    enum { OFTEN = 8 };
     const tj_tensor *input = op->inputs[0];
     const int64_t *out = op->outputs[0]->shape.dims;
     bool decodes_bytes =
         !takes_nearest(op) && tj_type_is_float(input->type) && tj_type_size(input->type) == 1;
-    bool few_channels = out[3] < tj_lanes(&l->plan->machine, TJ_INT32);
+    int lanes = tj_lanes(&l->plan->machine, TJ_INT32);
+    bool awkward = out[3] < lanes || (!takes_nearest(op) && out[3] < 4 * lanes && out[3] % lanes);
     int64_t rows_read = out[1] * (takes_nearest(op) ? 1 : 2);
-    return (decodes_bytes || few_channels) && input->shape.dims[1] < rows_read;
+    if (decodes_bytes || awkward)
+        return input->shape.dims[1] < rows_read;
+    return !takes_nearest(op) && input->shape.dims[1] * OFTEN <= rows_read;
 }
 
 void tj_lower_resize(tj_lowering *l, const tj_op *op)

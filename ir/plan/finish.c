@@ -16,8 +16,10 @@ static void list_node(tj_plan *plan, tj_step *step, tj_node *node)
 {
     if (!node || node->id)
         return;
-    for (int i = 0; i < tj_operand_count(node); i++)
+    for (int i = 0; i < tj_operand_count(node); i++) {
+        node->operands[i] = tj_by_table(&(tj_expr){plan, step->kernel}, node->operands[i]);
         list_node(plan, step, node->operands[i]);
+    }
     if (node->buffer)
         use(plan, step, node->buffer, node->layout);
     TJ_PUSH(&plan->arena, step->kernel->nodes, step->kernel->node_count, node);

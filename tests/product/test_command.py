@@ -76,7 +76,7 @@ def test_wrong_usage_gets_one_line(case, out, arguments, words):
 @pytest.mark.parametrize("name", ["run", "check", "dump", "bench", "conform", "--test_desc="])
 def test_help_has_examples(name):
     assert "Examples:\n  tosa-jit " in succeed(name, "--help")
-    assert name in succeed("--help")
+    assert name in succeed("--help").split()
 
 
 def test_a_mistyped_command_gets_a_suggestion():

@@ -13,7 +13,7 @@ static void print_overview(FILE *stream)
           "Checks Arm TOSA graphs, compiles them for this CPU, and runs them.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < COUNT(commands); i++)
-        fprintf(stream, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nA GRAPH is a TOSA file in any format. A CASE is a desc.json or its folder.\n"
           "Exit codes: 0 valid, 1 unpredictable, 2 error in the graph, 3 could not run.\n\nExamples:\n"
           "  tosa-jit run model.tosa -i input.npy -o results\n"

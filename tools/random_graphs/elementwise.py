@@ -218,6 +218,19 @@ def quantized_add(m: Maker, x: Tensor, y: Tensor | None = None) -> Tensor:
     return rescale(m, m.op("ADD", a, b, ends=(p.low + q.low, p.high + q.high)), x.type)
 
 
+def widened(m: Maker, x: Tensor) -> Tensor:
+    """Bytes less their zero point, as exporters write it ahead of int32 arithmetic."""
+    return m.op("RESCALE", x, 1 << 30, 30, m.zero_point("int8"), 0, type="int32", ends=(-255, 255))
+
+
+def activation(m: Maker, x: Tensor) -> Tensor:
+    """Two functions of a byte, joined: a quantized SiLU, say, or a leaky unit."""
+    other = m.pick(table, table, clamp, change_sign)(m, x)
+    name = m.pick("MUL", "MUL", "MAXIMUM", "ADD")
+    most = 255 * 255 if name == "MUL" else 2 * 255
+    return rescale(m, m.op(name, widened(m, x), widened(m, other), ends=(-most, most)), m.pick("int8", "int8", "int16"))
+
+
 def arithmetic(m: Maker, x: Tensor) -> Tensor:
     a, b = _either_order(m, x, m.partner(x))
     return m.op(m.pick("ADD", "ADD", "SUB", "MUL", "MUL"), a, b, typical=m.spread[x].typical)

@@ -84,6 +84,7 @@ RECIPES: list[tuple[Recipe, tuple[str, ...], float]] = [
     (layout.softmax, REALS, 1.5),
     (layout.layer_norm, REALS, 1),
     (layout.integer_row, ("int32",), 1.5),
+    (layout.byte_row, ("int8",), 1.5),
     (layout.fft, ("fp32",), 0.4),
     (e.add, ("int32",), 6),
     (e.add_to_the_brink, INTS, 2),
@@ -102,6 +103,7 @@ RECIPES: list[tuple[Recipe, tuple[str, ...], float]] = [
     (e.cast, ("bool", *FP8), 8),
     (e.rescale, (*INTS, "int48"), 5),
     (e.quantized_add, NARROW, 3),
+    (e.activation, ("int8",), 2),
     (e.arithmetic, REALS, 9),
     (e.function, REALS, 4),
     (windows.conv, WINDOWED, 5),
@@ -121,6 +123,7 @@ NETWORK = (
     windows.depthwise,
     windows.pool,
     e.quantized_add,
+    e.activation,
     e.arithmetic,
 )
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from random_graphs import elementwise
 from random_graphs.elementwise import INT32_MAX
 from random_graphs.maker import REALS, Maker
 from tosa_kit import Array, Tensor
@@ -201,6 +202,18 @@ def integer_row(m: Maker, x: Tensor) -> Tensor:
     below = m.op("SUB", m.moved("REDUCE_MAX", x, axis=axis), x, ends=(0, width))
     total = m.op("REDUCE_SUM", below, ends=(0, width * x.shape[axis]), axis=axis)
     return m.op("SUB", total, below, ends=(0, width * x.shape[axis]))
+
+
+def byte_row(m: Maker, x: Tensor) -> Tensor:
+    """The sum of a quantized mean, or of a softmax whose exponential comes from a table of words."""
+    x = elementwise.widened(m, _ranked(m, x))
+    axis = _axis(m, x)
+    if m.chance(0.6):
+        x = m.op("SUB", x, m.moved("REDUCE_MAX", x, axis=axis), ends=(-255, 0))
+        words = m.op("RESCALE", x, 1 << 30, m.pick(23, 23, 25), 0, 0, type="int16")
+        x = elementwise.shift(m, elementwise.table(m, words))
+    x = m.bounded(x, INT32_MAX // x.shape[axis])
+    return m.op("REDUCE_SUM", x, axis=axis)
 
 
 def fft(m: Maker, x: Tensor) -> Tensor:

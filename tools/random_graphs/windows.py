@@ -18,6 +18,7 @@ def _geometry(m: Maker, sizes: Sequence[int], pool: bool = False) -> tuple[list[
         {
             "point": 0 if pool else 3,
             "3x3": 5,
+            "dilated": 0 if pool else 1,
             "halving": 2,
             "any": 4,
             "wide": 0.8 * (len(sizes) == 2),
@@ -29,6 +30,7 @@ def _geometry(m: Maker, sizes: Sequence[int], pool: bool = False) -> tuple[list[
         k, s, d = {
             "point": (1, m.pick(1, 1, 1, 2), 1),
             "3x3": (3, 1, 1),
+            "dilated": (3, 1, m.pick(2, 2, 3, 4)),
             "halving": (m.pick(2, 3, 3, 5, 7), 2, 1),
             "any": (m.between(1, 5), m.pick(1, 1, 2, 3), m.pick(1, 1, 2, 3)),
             "wide": (m.between(7, 11), m.pick(1, 2, 3), 1),
