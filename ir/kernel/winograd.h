@@ -16,6 +16,8 @@
 #include "ir/kernel/kernel.h"
 
 enum { TJ_MAX_POINTS = 6 };
+/* Of a sum, and of a group of inputs or weights. */
+enum { TJ_LANE_BYTES = 4 };
 
 /* F(outputs, taps) along one axis. Each of those taps stands for `phases` neighbouring ones, which join the
  * channels as the depth: that is how a stride is taken, and F(1, 1) takes the whole axis so. */
@@ -63,8 +65,13 @@ static inline int64_t tj_run_lanes(const tj_machine *machine, const tj_contracti
 }
 
 /* Each panel of the weights is made of rows of tile_columns groups. For each point it has a row for each
- * group of the depth, in the order of use. Pairs put a row of the columns' own
- * terms ahead of these, and end the panel with a row of their units, if they are floats. */
+ * group of the depth, in the order of use. Pairs cut the depth into thirds a, b and c (see tj_third), of
+ * which a and b are paired:
+ *
+ *     for each point:  column terms, a0, b0, c0, a1, b1, c1, ...
+ *     if scaled:       column units
+ *
+ * Where c overlaps b, its weights are zero. */
 static inline int64_t tj_rows_of_point(const tj_contraction *c)
 {
     int64_t groups = c->depth / c->group;

@@ -27,7 +27,7 @@ class Network:
         return self.name.rpartition("_")[2]
 
 
-KERAS = "mobilenet_v3 efficientnet densenet inception unet detector shufflenet segmenter upscaler speech".split()
+KERAS = "mobilenet_v3 efficientnet densenet inception unet detector shufflenet segmenter upscaler speech transformer convnext regnet recurrent stylist".split()
 NETWORKS = [
     Network("mobilenet_v2_i8", "script"),
     Network("mobilenet_v2_f32", "script"),

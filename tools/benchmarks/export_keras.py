@@ -93,21 +93,81 @@ def speech(x: Any) -> Any:
     return layers.Dense(29, activation="softmax")(x)
 
 
+def transformer(x: Any) -> Any:
+    for _ in range(3):
+        y = layers.LayerNormalization()(x)
+        q, k, v = (ops.transpose(layers.Reshape((-1, 4, 40))(layers.Dense(160)(y)), (0, 2, 1, 3)) for _ in range(3))
+        y = ops.softmax(ops.matmul(q, ops.transpose(k, (0, 1, 3, 2))) / 6.3) @ v
+        x = x + layers.Dense(160)(layers.Reshape((-1, 160))(ops.transpose(y, (0, 2, 1, 3))))
+        x = x + layers.Dense(160)(layers.Dense(640, "silu")(layers.LayerNormalization()(x)))
+    return x
+
+
+def convnext(x: Any) -> Any:
+    """Wide depthwise layers, and a normalisation of each pixel."""
+    for width, patch in [(40, 4), (80, 2), (160, 2)]:
+        x = layers.Conv2D(width, patch, patch)(x)
+        for _ in range(2):
+            y = layers.LayerNormalization()(layers.DepthwiseConv2D(7, padding="same")(x))
+            x = x + layers.Dense(width)(layers.Dense(4 * width, "silu")(y))
+    return layers.Dense(100)(layers.GlobalAveragePooling2D()(x))
+
+
+def regnet(x: Any) -> Any:
+    """Convolutions in groups of 16 channels, which TOSA spells out one by one."""
+    x = conv(x, 32, 3, 2)
+    for width, repeats in [(32, 1), (64, 2), (160, 4), (384, 3)]:
+        for i in range(repeats):
+            y = conv(conv(x, width), width, 3, 1 if i else 2, groups=width // 16)
+            x = ops.relu(conv(y, width, act=None) + (x if i else conv(x, width, 1, 2, None)))
+    return layers.Dense(1000)(layers.GlobalAveragePooling2D()(x))
+
+
+def recurrent(x: Any) -> Any:
+    """An LSTM, unrolled."""
+    return layers.Dense(12)(layers.LSTM(128, unroll=True)(x))
+
+
+def stylist(x: Any) -> Any:
+    """Mirrored padding, a normalisation of each channel over its image, and a wide layer at either end."""
+
+    def block(x: Any, width: int, kernel: int, stride: int = 1) -> Any:
+        sides = (kernel // 2, kernel // 2)
+        x = layers.Conv2D(width, kernel, stride)(ops.pad(x, [(0, 0), sides, sides, (0, 0)], "reflect"))
+        return layers.LayerNormalization((1, 2), center=False, scale=False)(x)
+
+    for width, kernel, stride in [(16, 9, 1), (32, 3, 2), (48, 3, 2)]:
+        x = ops.relu(block(x, width, kernel, stride))
+    for _ in range(3):
+        x = x + block(ops.relu(block(x, 48, 3)), 48, 3)
+    for width in (32, 16):
+        x = ops.relu(block(layers.UpSampling2D()(x), width, 3))
+    return layers.Conv2D(3, 9, padding="same", activation="tanh")(x)
+
+
 def stock(name: str) -> Callable[[Any], Any]:
     return lambda x: getattr(applications, name)(weights=None, input_tensor=x, classifier_activation=None).output
 
 
+STOCK = {
+    "mobilenet_v3": ("MobileNetV3Small", 224),
+    "efficientnet": ("EfficientNetB0", 224),
+    "densenet": ("DenseNet121", 128),
+    "inception": ("InceptionV3", 171),
+}
 MODELS: dict[str, tuple[Callable[[Any], Any], tuple[int, ...]]] = {
-    "mobilenet_v3": (stock("MobileNetV3Small"), (224, 224, 3)),
-    "efficientnet": (stock("EfficientNetB0"), (224, 224, 3)),
-    "densenet": (stock("DenseNet121"), (128, 128, 3)),
-    "inception": (stock("InceptionV3"), (171, 171, 3)),
+    **{name: (stock(kind), (size, size, 3)) for name, (kind, size) in STOCK.items()},
     "unet": (unet, (128, 160, 1)),
     "detector": (detector, (256, 320, 3)),
     "shufflenet": (shufflenet, (224, 224, 3)),
     "segmenter": (segmenter, (256, 256, 3)),
     "upscaler": (upscaler, (120, 160, 3)),
     "speech": (speech, (400, 40)),
+    "transformer": (transformer, (150, 160)),
+    "convnext": (convnext, (160, 160, 3)),
+    "regnet": (regnet, (192, 192, 3)),
+    "recurrent": (recurrent, (24, 40)),
+    "stylist": (stylist, (128, 128, 3)),
 }
 
 
@@ -120,6 +180,9 @@ def main(name: str, dtype: str, path: Path) -> None:
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0
+            # With half of their units off, the deepest would magnify rounding until no two runtimes agreed.
+            if name in STOCK:
+                layer.beta.assign(ops.ones_like(layer.beta))
     model(sample, training=True)
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     if dtype == "i8":

@@ -15,6 +15,11 @@ static tj_range zero_point_range(const tj_tensor *zero_point)
     return (tj_range){value, value};
 }
 
+static bool is_number(tj_range range)
+{
+    return range.low == range.high;
+}
+
 /* The range of elements less their zero point, and of padding. */
 static tj_range centred(tj_range elements, tj_range zero_point)
 {
@@ -54,23 +59,23 @@ static tj_range column_range(column c, tj_range inputs)
                       inputs.high * c.positive + inputs.low * c.negative};
 }
 
-/* Bounds the sums by the weights themselves, and corrects each column for inputs that are `offset` too great.
+/* Bounds the sums by the weights themselves, and corrects each column for inputs that are p->offset too
+ * great.
  */
-static void study_weights(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, tj_range inputs,
-                          int64_t offset)
+static void study_weights(tj_lowering *l, tj_product *p, tj_view weights, int64_t depth, tj_range inputs)
 {
     weights = tj_dense(l, weights);
     int64_t columns = tj_layout_count(&weights.layout) / depth;
     int zero_point = (int)zero_point_range(p->weights.zero_point).low;
     uint32_t *corrections = tj_plan_memory(l->plan, TJ_INT32, columns);
     const int8_t *data = (const int8_t *)weights.buffer->data + weights.layout.offset;
-    tj_range shifted = {tj_min(inputs.low + offset, 0), tj_max(inputs.high + offset, 0)};
+    tj_range shifted = {tj_min(inputs.low + p->offset, 0), tj_max(inputs.high + p->offset, 0)};
     p->raw = p->sums = (tj_range){0, 0};
     for (int64_t i = 0; i < columns; i++) {
         column c = sum_column(data + i * depth, depth, zero_point);
         p->sums = tj_range_union(p->sums, column_range(c, inputs));
         p->raw = tj_range_union(p->raw, column_range(c, shifted));
-        corrections[i] = (uint32_t)(-offset * (c.positive + c.negative));
+        corrections[i] = (uint32_t)(-p->offset * (c.positive + c.negative));
     }
     p->correction = tj_whole(tj_constant(l->plan, TJ_INT32, columns, corrections, "correction"));
 }
@@ -82,9 +87,20 @@ static void use_bytes(const tj_machine *machine, tj_product *p)
     bool mixed = machine->byte_dot == TJ_BYTE_DOT_MIXED;
     p->operand = mixed ? TJ_UINT8 : TJ_INT8;
     p->group = 4;
+    p->sum_type = TJ_INT32;
     p->weight_zp = zero_point_range(p->weights.zero_point).low;
     p->input = (tj_form){TJ_INT8, TJ_INT8, .flips = mixed, .fill = {tj_wrap(TJ_INT8, p->offset)}};
     p->weights = (tj_form){TJ_INT8, TJ_INT8};
+}
+
+/* Doubles hold every sum that TOSA allows, exactly. */
+static void use_wide(tj_product *p, tj_type operand)
+{
+    p->operand = p->input.to = p->weights.to = operand;
+    p->group = operand == TJ_INT16 ? 2 : 1;
+    p->sum_type = operand == TJ_INT16 ? TJ_INT32 : TJ_INT64;
+    p->raw = p->sums;
+    p->offset = 0;
 }
 
 static void choose_integers(tj_lowering *l, tj_product *p, tj_view input, tj_view weights, int64_t depth,
@@ -94,29 +110,26 @@ static void choose_integers(tj_lowering *l, tj_product *p, tj_view input, tj_vie
     tj_range input_zp = zero_point_range(p->input.zero_point),
              weight_zp = zero_point_range(p->weights.zero_point);
     tj_range inputs = centred(input.buffer->range, input_zp);
-    p->sums = tj_range_sum(tj_range_product(inputs, centred(weights.buffer->range, weight_zp)), depth);
-    bool known = weights.buffer->data && weights.buffer->type == TJ_INT8 && weight_zp.low == weight_zp.high;
+    bool known = weights.buffer->data && weights.buffer->type == TJ_INT8 && is_number(weight_zp);
     bool simple = known && !weight_zp.low;
     bool as_bytes = bytes >= (simple ? TJ_BYTES_IF_SIMPLE : TJ_BYTES_ALWAYS) && machine->byte_dot &&
-                    p->input.from == TJ_INT8 && input_zp.low == input_zp.high &&
-                    weight_zp.low == weight_zp.high;
-    p->offset = !as_bytes ? 0 : input_zp.low + (machine->byte_dot == TJ_BYTE_DOT_MIXED ? 128 : 0);
+                    p->input.from == TJ_INT8 && is_number(input_zp) && is_number(weight_zp);
+    if (as_bytes)
+        p->offset = input_zp.low + (machine->byte_dot == TJ_BYTE_DOT_MIXED ? 128 : 0);
     if (known)
-        study_weights(l, p, weights, depth, inputs, p->offset);
+        study_weights(l, p, weights, depth, inputs);
+    else
+        p->sums = tj_range_sum(tj_range_product(inputs, centred(weights.buffer->range, weight_zp)), depth);
 
-    /* Doubles hold every sum that TOSA allows, exactly. */
-    bool fits = tj_range_within(p->sums, tj_type_range(TJ_INT32));
-    p->operand = p->input.to = p->weights.to = fits ? TJ_INT16 : TJ_FP64;
-    p->group = fits ? 2 : 1;
-    p->sum_type = fits ? TJ_INT32 : TJ_INT64;
-    if (fits && as_bytes) {
+    /* Only now is it known whether the sums fit. */
+    if (!tj_range_within(p->sums, tj_type_range(TJ_INT32)))
+        use_wide(p, TJ_FP64);
+    else if (as_bytes)
         use_bytes(machine, p);
-        if (!simple)
-            p->raw = tj_range_sum(tj_range_product(tj_type_range(p->operand), tj_type_range(TJ_INT8)), depth);
-    } else {
-        p->raw = p->sums;
-        p->offset = 0;
-    }
+    else
+        use_wide(p, TJ_INT16);
+    if (tj_type_size(p->operand) == 1 && !simple)
+        p->raw = tj_range_sum(tj_range_product(tj_type_range(p->operand), tj_type_range(TJ_INT8)), depth);
     if (!p->offset)
         p->correction.buffer = NULL;
     if (!tj_range_within(p->raw, tj_type_range(p->sum_type)))
@@ -126,7 +139,8 @@ static void choose_integers(tj_lowering *l, tj_product *p, tj_view input, tj_vie
 tj_product tj_choose_product(tj_lowering *l, tj_view input, tj_view weights, int64_t depth, tj_bytes bytes)
 {
     const tj_op *op = l->op;
-    tj_product p = {TJ_FP32, 1, .sum_type = TJ_FP32, tj_type_range(TJ_FP32), tj_type_range(TJ_FP32)};
+    tj_product p = {.operand = TJ_FP32, .group = 1, .sum_type = TJ_FP32};
+    p.raw = p.sums = tj_type_range(TJ_FP32);
     p.input = (tj_form){op->inputs[0]->type, TJ_FP32, zero_point_of(op, 0)};
     p.weights = (tj_form){op->inputs[1]->type, TJ_FP32, zero_point_of(op, 1)};
     if (!tj_type_is_float(p.input.from))
@@ -137,7 +151,6 @@ tj_product tj_choose_product(tj_lowering *l, tj_view input, tj_view weights, int
 /* (sums + plus) * times */
 static tj_view adjusted(tj_lowering *l, tj_view sums, int64_t plus, int64_t times)
 {
-
     tj_view result = tj_blank(l, TJ_INT32, tj_layout_count(&sums.layout), "correction");
     tj_expr x = tj_join(l, &sums, 1, &result.layout);
     tj_node *value = x_mul_k(&x, x_add_k(&x, tj_read(&x, sums), plus), times);

@@ -30,27 +30,19 @@ static tj_view cleverer_sums(tj_lowering *l, const tj_job *job, const tj_product
     return sums.buffer ? sums : tj_word_sums(l, job, product, direct);
 }
 
-tj_view tj_contract(tj_lowering *l, const tj_job *job)
+/* Neighbouring taps join the channels in one run where they can, which shallow layers need. */
+static int64_t take_inner_run(tj_layout *taps)
 {
-    tj_view thin = tj_thin_sums(l, job);
-    if (thin.buffer)
-        return thin;
+    tj_mode inner = tj_layout_inner(taps);
+    if (inner.stride != 1)
+        return 1;
+    taps->rank--;
+    return inner.size;
+}
+
+static tj_view direct_sums(tj_lowering *l, const tj_job *job, tj_product product, tj_contraction c)
+{
     const tj_window *window = &job->window;
-    int64_t depth = tj_window_terms(window);
-    tj_product product = tj_choose_product(l, job->input, job->weights, depth,
-                                           job->columns >= 32 ? TJ_BYTES_ALWAYS : TJ_BYTES_IF_SIMPLE);
-    tj_contraction c = {job->batches,
-                        tj_window_count(window) / (job->images_are_batches ? window->images : 1),
-                        job->columns,
-                        .operand = product.operand,
-                        TJ_BY_LANES,
-                        product.group,
-                        1};
-
-    tj_view sums = tj_job_is_fleeting(l, job, &c) ? (tj_view){0} : cleverer_sums(l, job, &product, c);
-    if (sums.buffer)
-        return sums;
-
     bool deep = window->channels % MATRIX_GROUP == 0 || window->channels > 2 * MATRIX_GROUP;
     if (l->plan->machine.byte_matrix && c.operand == TJ_INT8 && c.rows > 1 && deep) {
         c.multiplier = TJ_BY_MATRIX;
@@ -61,16 +53,37 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
     tj_windows windows = tj_slide(l, job->input, window, &product.input);
     c.input = (tj_view){windows.corners.buffer, tj_layout_line(job->images_are_batches ? 1 : c.batches, 0)};
     tj_layout_append(&c.input.layout, &windows.corners.layout);
-    /* Neighbouring taps join the channels in one run where they can, which shallow layers need. */
     c.taps = windows.taps;
     tj_layout_push(&c.taps, window->channels, 1);
     tj_view all_taps = c.input;
     tj_layout_append(&all_taps.layout, &c.taps);
-    tj_correct_bytes(l, &product, all_taps, job->weights, depth);
-    int64_t run = tj_layout_inner(&c.taps).stride == 1 ? c.taps.modes[--c.taps.rank].size : 1;
+    tj_correct_bytes(l, &product, all_taps, job->weights, tj_window_terms(window));
+    int64_t run = take_inner_run(&c.taps);
     c.depth = tj_round_up(run, c.group);
 
     tj_plan_direct(l, job, &c);
     tj_pack_weights(l, &c, job->weights, &product.weights, run);
     return tj_begin_contraction(l, job, &c, &product);
+}
+
+tj_view tj_contract(tj_lowering *l, const tj_job *job)
+{
+    /* So many columns pay for corrections that are found at run time. */
+    enum { MANY_COLUMNS = 32 };
+    tj_view thin = tj_thin_sums(l, job);
+    if (thin.buffer)
+        return thin;
+    const tj_window *window = &job->window;
+    tj_product product =
+        tj_choose_product(l, job->input, job->weights, tj_window_terms(window),
+                          job->columns >= MANY_COLUMNS ? TJ_BYTES_ALWAYS : TJ_BYTES_IF_SIMPLE);
+    tj_contraction c = {.batches = job->batches,
+                        .rows = tj_window_count(window) / (job->images_are_batches ? window->images : 1),
+                        .columns = job->columns,
+                        .operand = product.operand,
+                        .multiplier = TJ_BY_LANES,
+                        .group = product.group,
+                        .ways = 1};
+    tj_view sums = tj_job_is_fleeting(l, job, &c) ? (tj_view){0} : cleverer_sums(l, job, &product, c);
+    return sums.buffer ? sums : direct_sums(l, job, product, c);
 }

@@ -15,8 +15,11 @@ void tj_lower_convolution(tj_lowering *l, const tj_op *op)
         return;
     }
     tj_check_zero_points(l, op);
-    tj_job job = {tj_view_of(l, op->inputs[0]), tj_view_of(l, op->inputs[1]),
-                  tj_window_of(op, weights->dims + 1), 1, weights->dims[0]};
+    tj_job job = {.input = tj_view_of(l, op->inputs[0]),
+                  .weights = tj_view_of(l, op->inputs[1]),
+                  .window = tj_window_of(op, weights->dims + 1),
+                  .batches = 1,
+                  .columns = weights->dims[0]};
     tj_finish_sums(l, tj_contract(l, &job));
 }
 
@@ -24,12 +27,13 @@ void tj_lower_matmul(tj_lowering *l, const tj_op *op)
 {
     const int64_t *a = op->inputs[0]->shape.dims, columns = op->inputs[1]->shape.dims[2];
     tj_check_zero_points(l, op);
-    tj_job job = {tj_view_of(l, op->inputs[0]),
-                  tj_view_of(l, op->inputs[1]),
-                  {a[0], a[2], 1, {{a[1], a[1], 1, 1, 1}}},
-                  a[0],
-                  columns,
-                  true};
+    tj_slide_axis rows = {.inputs = a[1], .outputs = a[1], .taps = 1, .stride = 1, .dilation = 1};
+    tj_job job = {.input = tj_view_of(l, op->inputs[0]),
+                  .weights = tj_view_of(l, op->inputs[1]),
+                  .window = {.images = a[0], .channels = a[2], .rank = 1, .axes = {rows}},
+                  .batches = a[0],
+                  .columns = columns,
+                  .images_are_batches = true};
     /* Exporters TILE one matrix of weights over the batch. */
     tj_layout batches = tj_layout_axis(&job.weights.layout, &op->inputs[1]->shape, 0);
     if (tj_layout_is_uniform(&batches)) {
@@ -58,36 +62,58 @@ static phases phase_class(int64_t kernel, int64_t stride, int longer)
                   : (phases){long_ones, kernel < stride ? 0 : stride - long_ones, kernel / stride};
 }
 
-/* Computes one class of phases for each axis into `canvas`, which is [N, height, width, OC]. */
-static void convolve_phases(tj_lowering *l, const tj_op *op, const phases *p, tj_view canvas,
-                            const int64_t *to)
+/* As [phases down, phases across, columns, taps down, taps across, channels], with the taps reversed. */
+static tj_view phase_weights(tj_lowering *l, const tj_op *op, const phases *p)
 {
-    const int64_t *in = op->inputs[0]->shape.dims, *kernel = op->inputs[1]->shape.dims,
-                  *stride = op->attrs.stride.at;
-    int64_t from[4];
-    tj_view weights = tj_strided(l, tj_view_of(l, op->inputs[1]), &op->inputs[1]->shape, from);
-    tj_job job = {tj_view_of(l, op->inputs[0]),
-                  {weights.buffer, {weights.layout.offset}},
-                  {in[0], in[3], 2},
-                  p[0].count * p[1].count,
-                  kernel[0]};
-    tj_layout *source = &job.weights.layout, *target = &canvas.layout;
+    const tj_shape *shape = &op->inputs[1]->shape;
+    const int64_t *stride = op->attrs.stride.at;
+    int64_t steps[4];
+    tj_view all = tj_strided(l, tj_view_of(l, op->inputs[1]), shape, steps);
+    tj_layout layout = {.offset = all.layout.offset};
     for (int i = 0; i < 2; i++) {
-        job.window.axes[i] =
-            (tj_slide_axis){in[1 + i], in[1 + i] + p[i].taps - 1, p[i].taps, 1, 1, p[i].taps - 1};
-        source->offset += (p[i].first + (p[i].taps - 1) * stride[i]) * from[1 + i];
-        target->offset += p[i].first * to[1 + i];
-        tj_layout_push(source, p[i].count, from[1 + i]);
-        tj_layout_push(target, p[i].count, to[1 + i]);
+        layout.offset += (p[i].first + (p[i].taps - 1) * stride[i]) * steps[1 + i];
+        tj_layout_push(&layout, p[i].count, steps[1 + i]);
     }
-    tj_layout_push(source, kernel[0], from[0]);
-    tj_layout_push(target, in[0], to[0]);
+    tj_layout_push(&layout, shape->dims[0], steps[0]);
+    for (int i = 0; i < 2; i++)
+        tj_layout_push(&layout, p[i].taps, -stride[i] * steps[1 + i]);
+    tj_layout_push(&layout, shape->dims[3], steps[3]);
+    return (tj_view){all.buffer, layout};
+}
+
+static tj_job phase_job(tj_lowering *l, const tj_op *op, const phases *p)
+{
+    const int64_t *in = op->inputs[0]->shape.dims;
+    tj_job job = {.input = tj_view_of(l, op->inputs[0]),
+                  .window = {.images = in[0], .channels = in[3], .rank = 2},
+                  .batches = p[0].count * p[1].count,
+                  .columns = op->inputs[1]->shape.dims[0]};
+    job.weights = phase_weights(l, op, p);
+    for (int i = 0; i < 2; i++)
+        job.window.axes[i] = (tj_slide_axis){.inputs = in[1 + i],
+                                             .outputs = in[1 + i] + p[i].taps - 1,
+                                             .taps = p[i].taps,
+                                             .stride = 1,
+                                             .dilation = 1,
+                                             .before = p[i].taps - 1};
+    return job;
+}
+
+/* Computes one class of phases for each axis into `canvas`, which is [N, height, width, OC] with these
+ * `steps`. */
+static void convolve_phases(tj_lowering *l, const tj_op *op, const phases *p, tj_view canvas,
+                            const int64_t *steps)
+{
+    tj_job job = phase_job(l, op, p);
+    tj_layout *target = &canvas.layout;
     for (int i = 0; i < 2; i++) {
-        tj_layout_push(source, p[i].taps, -stride[i] * from[1 + i]);
-        tj_layout_push(target, job.window.axes[i].outputs, stride[i] * to[1 + i]);
+        target->offset += p[i].first * steps[1 + i];
+        tj_layout_push(target, p[i].count, steps[1 + i]);
     }
-    tj_layout_push(source, in[3], from[3]);
-    tj_layout_push(target, kernel[0], 1);
+    tj_layout_push(target, job.window.images, steps[0]);
+    for (int i = 0; i < 2; i++)
+        tj_layout_push(target, job.window.axes[i].outputs, op->attrs.stride.at[i] * steps[1 + i]);
+    tj_layout_push(target, job.columns, 1);
 
     tj_view sums = tj_contract(l, &job);
     tj_expr x = tj_join(l, &sums, 1, target);

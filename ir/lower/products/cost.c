@@ -16,23 +16,37 @@ static bool may_keep_sums(const tj_machine *machine, const tj_contraction *c, in
            sums <= machine->registers - EPILOGUE_REGISTERS;
 }
 
-/* Two multiplies and two loads a cycle, a multiply taking four: true of every core that we target. */
-static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
+/* Of whole registers. Every core that we target has two multipliers; pairs make them worth nearly three. */
+static double multiplies_per_cycle(const tj_machine *machine, const tj_contraction *c)
 {
-    rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
-    double rate = c->multiplier == TJ_BY_PAIRS                   ? 2.85
-                  : c->operand == TJ_INT16 && !machine->word_dot ? 1.5
-                                                                 : 2;
-    rate = c->operand == TJ_INT16 && machine->splits_words ? 1 : rate;
+    if (c->operand == TJ_INT16 && machine->splits_words)
+        return 1;
+    if (c->multiplier == TJ_BY_PAIRS)
+        return 2.85;
+    return c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2;
+}
+
+/* For one group of the depth. The fractions are fitted to measurements. */
+static double step_cycles(const tj_machine *machine, const tj_contraction *c, double rows, double vectors)
+{
+    static const double near_load = 0.5, far_line = 2.5, near_extra = 0.08, far_extra = 0.25;
     /* A broadcast comes from the first cache. So do the weights if they are few; else from the second. */
     bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
-    double sums = (double)(rows * vectors),
-           loads = fmax(0.5 * (double)(rows + vectors),
-                        near ? 0 : 2.5 * (double)vectors * machine->vector_bytes / 64);
-    double step = fmax(fmax(sums / rate, loads), c->multiplier == TJ_BY_PAIRS ? 5.3 : 4) +
-                  0.08 * (double)rows + (near ? 0.08 : 0.25) * (double)vectors;
-    return step * (double)tj_ceil_div(c->depth, c->group) +
-           (may_keep_sums(machine, c, rows * vectors) ? 0 : sums) + (double)rows + 10;
+    double far_loads = near ? 0 : far_line * vectors * machine->vector_bytes / TJ_CACHE_LINE;
+    double loads = fmax(near_load * (rows + vectors), far_loads);
+    double latency = c->multiplier == TJ_BY_PAIRS ? 5.3 : 4;
+    double slowest = fmax(fmax(rows * vectors / multiplies_per_cycle(machine, c), loads), latency);
+    return slowest + near_extra * rows + (near ? near_extra : far_extra) * vectors;
+}
+
+static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
+{
+    enum { START_CYCLES = 10 };
+    rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
+    double steps =
+        step_cycles(machine, c, (double)rows, (double)vectors) * (double)tj_ceil_div(c->depth, c->group);
+    int64_t stores = may_keep_sums(machine, c, rows * vectors) ? 0 : rows * vectors;
+    return steps + (double)stores + (double)rows + START_CYCLES;
 }
 
 /* What narrow rows lose if the tile keeps them from being finished together. */
@@ -49,9 +63,10 @@ static double box_cycles(const tj_machine *machine, tj_contraction c, int64_t ro
 /* The rows whose sums fit in registers beside the weights and a few values in passing. */
 static int64_t most_rows(const tj_machine *machine, const tj_contraction *c, int64_t vectors)
 {
-    int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : c->operand == TJ_INT16 && !machine->word_dot ? 2 : 1;
-    bool split = c->multiplier != TJ_BY_LANES || (c->operand == TJ_INT16 && machine->splits_words);
-    int64_t rows = (machine->registers - spare) / vectors - (split ? 2 : 1);
+    bool adds_apart = c->operand == TJ_INT16 && !machine->word_dot;
+    int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : 1 + adds_apart;
+    bool two_weights = c->multiplier != TJ_BY_LANES || (c->operand == TJ_INT16 && machine->splits_words);
+    int64_t rows = (machine->registers - spare) / vectors - (two_weights ? 2 : 1);
     return c->multiplier == TJ_BY_MATRIX ? rows / 2 * 2 : rows;
 }
 
@@ -179,7 +194,7 @@ void tj_plan_direct(const tj_lowering *l, const tj_job *job, tj_contraction *c)
 
 static int64_t transformed_bytes(const tj_contraction *c)
 {
-    return tj_rows_of_panel(c) * tj_round_up(c->columns, c->tile_columns) * 4;
+    return tj_rows_of_panel(c) * tj_round_up(c->columns, c->tile_columns) * TJ_LANE_BYTES;
 }
 
 /* Each block reads all the weights. If they fit in the cache beside it, it can be small. */
@@ -188,7 +203,8 @@ static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_co
 {
     int64_t weight_bytes = transformed_bytes(c);
     int64_t l2_bytes = l->plan->machine.l2_bytes;
-    int64_t tile_bytes = tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * 4;
+    int64_t tile_bytes =
+        tj_points(c->winograd) * c->tile_rows * (c->depth / c->group + c->tile_columns) * TJ_LANE_BYTES;
     int64_t room = weight_bytes * 3 <= l2_bytes * 2 ? l2_bytes / 6 : l2_bytes * 3 / 2;
     int64_t blocks = tj_ceil_div(tiles, tj_max(room / tile_bytes, 1));
     bool by_rows =
@@ -203,8 +219,11 @@ static double point_cycles(const tj_lowering *l, const tj_contraction *c)
     int64_t inputs = c->depth / run * tj_ceil_div(run, lanes * c->group),
             sums = tj_round_up(c->columns, c->tile_columns) / lanes;
     double points = (double)tj_points(c->winograd);
-    double in = c->multiplier == TJ_BY_PAIRS ? 3 * (double)inputs + 2 + 24 / points : 2.5 * (double)inputs;
-    return in + (points > 1 ? 1.5 : 2.5) * (double)sums;
+    static const double plain_input = 2.5, paired_input = 3, row_term = 2, patch_scale = 24;
+    static const double transformed_sum = 1.5, plain_sum = 2.5;
+    double in = c->multiplier == TJ_BY_PAIRS ? paired_input * (double)inputs + row_term + patch_scale / points
+                                             : plain_input * (double)inputs;
+    return in + (points > 1 ? transformed_sum : plain_sum) * (double)sums;
 }
 
 /* For so many patches. Returns the cycles of one point. */

@@ -1,4 +1,14 @@
 /* Sums of products: the choice of arithmetic, and the methods that a convolution or matrix product may take.
+ *
+ *   row      the inputs of one window; `depth` of them meet each column of weights
+ *   group    neighbouring elements of the depth that one lane multiplies at once
+ *   ways     lanes that share a column, each with a part of the group
+ *   tile     rows by columns of sums, held in registers
+ *   panel    the weights of one tile's columns
+ *   patch    outputs that Winograd's method finds together, from a few `points` along each axis
+ *   block    patches that a thread brings into its own memory together
+ *   unit     the power of two that undoes the scaling of a patch or column of paired floats
+ *   wild     said of a patch with an infinity or NaN, which must be summed again
  */
 #ifndef TJ_IR_LOWER_PRODUCTS_PRODUCTS_H
 #define TJ_IR_LOWER_PRODUCTS_PRODUCTS_H

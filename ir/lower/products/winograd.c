@@ -73,10 +73,15 @@ static void try_methods(const tj_lowering *l, const tj_job *job, const tj_produc
     const tj_window *window = &job->window;
     const tj_slide_axis *axes = tj_last_axes(window);
     int64_t layers = tj_window_taps(window) / axes[0].taps / axes[1].taps;
-    candidate way = {{1, tj_window_count(window), job->columns, .operand = product->operand, multiplier,
-                      product->group, 1},
-                     {.height = axes[0].outputs, axes[1].outputs},
-                     .found = true};
+    candidate way = {.found = true};
+    way.c = (tj_contraction){.batches = 1,
+                             .rows = tj_window_count(window),
+                             .columns = job->columns,
+                             .operand = product->operand,
+                             .multiplier = multiplier,
+                             .group = product->group,
+                             .ways = 1};
+    way.w = (tj_winograd){.height = axes[0].outputs, .width = axes[1].outputs};
     way.c.winograd = &way.w;
     for (int both = 0; both < TJ_METHODS * TJ_METHODS; both++) {
         if (!tj_make_transforms(both / TJ_METHODS, &axes[0], &way.c, &way.w.axes[0]) ||
@@ -134,7 +139,8 @@ static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candi
 /* Transformed bytes need 16 bits. */
 static tj_product as_words(const tj_lowering *l, const tj_product *direct)
 {
-    tj_product product = {TJ_INT16, 2, .sum_type = TJ_INT32, direct->sums, direct->sums};
+    tj_product product = {.operand = TJ_INT16, .group = 2, .sum_type = TJ_INT32};
+    product.raw = product.sums = direct->sums;
     product.input = (tj_form){direct->input.from, TJ_INT16, l->op->inputs[3]};
     product.weights = (tj_form){TJ_INT8, TJ_INT8};
     return product;

@@ -36,7 +36,6 @@ static tj_view by_bytes(tj_lowering *l, tj_job job, const tj_product *whole, dou
     sums.layout = tj_layout_line(sums.buffer->count / 2, 1);
     tj_view parts[] = {sums, sums};
     parts[1].layout.offset = sums.buffer->count / 2;
-
     return add_sums(l, parts, 8, whole);
 }
 
@@ -80,8 +79,7 @@ tj_view tj_word_sums(tj_lowering *l, const tj_job *job, const tj_product *whole,
             return sums;
     }
     int64_t limit = (int64_t)INT32_MAX * MOST_PARTS;
-    return wide && job->window.channels >= LEAST_CHANNELS &&
-                   tj_range_within(whole->sums, (tj_range){-limit, limit})
-               ? by_halves(l, job, whole)
-               : (tj_view){0};
+    bool halves_help =
+        job->window.channels >= LEAST_CHANNELS && tj_range_within(whole->sums, (tj_range){-limit, limit});
+    return wide && halves_help ? by_halves(l, job, whole) : (tj_view){0};
 }

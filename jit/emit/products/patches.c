@@ -8,7 +8,7 @@ LLVMValueRef tj_patch_corner(tj_emitter *e, LLVMValueRef patch)
     return v_at(e, c->operand, start, v_offset(e, &c->input.layout, patch));
 }
 
-/* A point's depth, cut into vectors.  */
+/* A point's depth, cut into vectors. */
 typedef struct pieces {
     int64_t run, in_run, count;
     int lanes;
@@ -30,14 +30,14 @@ static LLVMValueRef piece_at(tj_emitter *e, const pieces *d, const tj_layout *ru
 }
 
 /* A few patches that are brought in together. */
-typedef struct group {
+typedef struct batch {
     int count;
     LLVMValueRef first; /* in the block */
     LLVMValueRef corners[TJ_PATCHES_TOGETHER];
-} group;
+} batch;
 
 /* The greatest magnitude in each patch of floats, as its bits. */
-static LLVMValueRef greatest_inputs(tj_emitter *e, const tj_patches *p, const group *g)
+static LLVMValueRef greatest_inputs(tj_emitter *e, const tj_patches *p, const batch *b)
 {
     pieces d = cut_depth(e, p);
     int64_t masks[TJ_MAX_LANES] = {0};
@@ -45,12 +45,12 @@ static LLVMValueRef greatest_inputs(tj_emitter *e, const tj_patches *p, const gr
         masks[i] = INT32_MAX;
     LLVMValueRef mask = v_ints(e, TJ_INT32, masks, d.lanes), values[TJ_MAX_PATCH + 1];
     tj_var most[TJ_PATCHES_TOGETHER];
-    for (int i = 0; i < g->count; i++)
+    for (int i = 0; i < b->count; i++)
         most[i] = tj_var_new(e, v_like(mask, 0), "greatest");
     int points = (int)tj_points(p->w);
     TJ_FOR(e, piece, d.count) {
-        for (int i = 0; i < g->count; i++) {
-            LLVMValueRef source = piece_at(e, &d, &p->w->runs, g->corners[i], piece.index);
+        for (int i = 0; i < b->count; i++) {
+            LLVMValueRef source = piece_at(e, &d, &p->w->runs, b->corners[i], piece.index);
             for (int point = 0; point < points; point++) {
                 LLVMValueRef at = v_at_k(e, TJ_INT32, source, tj_layout_at(&p->c->taps, point));
                 values[point] = v_binary(e, TJ_PRIM_AND, v_load(e, TJ_INT32, d.lanes, at), mask);
@@ -59,17 +59,17 @@ static LLVMValueRef greatest_inputs(tj_emitter *e, const tj_patches *p, const gr
             tj_var_set(e, most[i], v_fold(e, TJ_PRIM_MAX, values, points + 1));
         }
     }
-    for (int i = 0; i < g->count; i++)
+    for (int i = 0; i < b->count; i++)
         values[i] = tj_var_get(e, most[i]);
-    return v_join_ways(e, TJ_PRIM_MAX, v_concat(e, values, g->count), d.lanes);
+    return v_join_ways(e, TJ_PRIM_MAX, v_concat(e, values, b->count), d.lanes);
 }
 
 /* The powers of two that bring each patch's greatest input to between 1/2 and 1. Their inverses are stored: 0
  * for a patch of zeros, whose sums are then exact. */
-static LLVMValueRef find_scales(tj_emitter *e, const tj_patches *p, const group *g)
+static LLVMValueRef find_scales(tj_emitter *e, const tj_patches *p, const batch *b)
 {
     enum { FRACTION_BITS = 23, ONE = 127, NOT_FINITE = 255, TRANSFORM_BITS = 8, LARGEST = 252 };
-    LLVMValueRef top = greatest_inputs(e, p, g), shift = v_like(top, FRACTION_BITS);
+    LLVMValueRef top = greatest_inputs(e, p, b), shift = v_like(top, FRACTION_BITS);
     LLVMValueRef exponent = v_binary(e, TJ_PRIM_SHR, top, shift);
     LLVMValueRef wild =
         v_compare(e, LLVMIntSGE, exponent, NOT_FINITE - (tj_points(p->w) > 1 ? TRANSFORM_BITS : 0));
@@ -77,26 +77,26 @@ static LLVMValueRef find_scales(tj_emitter *e, const tj_patches *p, const group 
     LLVMValueRef units = v_binary(e, TJ_PRIM_SHL, v_plus_k(e, exponent, 1), shift);
     units = LLVMBuildSelect(e->builder, v_compare(e, LLVMIntEQ, top, 0), top, units, "");
     units = LLVMBuildSelect(e->builder, wild, v_like(top, INT32_MAX), units, "units");
-    v_store(e, units, v_at(e, TJ_FP32, p->units, g->first));
+    v_store(e, units, v_at(e, TJ_FP32, p->units, b->first));
     exponent = v_binary(e, TJ_PRIM_SUB, v_like(top, 2 * ONE - 1), exponent);
     return v_named(v_recast(e, v_binary(e, TJ_PRIM_SHL, exponent, shift), TJ_FP32), "scales");
 }
 
-static void transform_patches(tj_emitter *e, const tj_patches *p, const group *g, LLVMValueRef scales,
+static void transform_patches(tj_emitter *e, const tj_patches *p, const batch *b, LLVMValueRef scales,
                               LLVMValueRef rows)
 {
     pieces d = cut_depth(e, p);
     tj_layout dense = tj_layout_line(p->c->depth / d.run, d.run);
     /* What is written past a short run's end must be written over afterwards, so such rows go one by one. */
-    int at_once = d.run < d.lanes ? 1 : g->count;
-    for (int first = 0; first < g->count; first += at_once) {
+    int at_once = d.run < d.lanes ? 1 : b->count;
+    for (int first = 0; first < b->count; first += at_once) {
         TJ_FOR(e, piece, d.count) {
             for (int i = first; i < first + at_once; i++) {
                 LLVMValueRef points[TJ_MAX_PATCH] = {0},
                              scale = scales ? v_slice(e, scales, i, 0, d.lanes) : NULL;
-                LLVMValueRef source = piece_at(e, &d, &p->w->runs, g->corners[i], piece.index);
+                LLVMValueRef source = piece_at(e, &d, &p->w->runs, b->corners[i], piece.index);
                 LLVMValueRef target = piece_at(e, &d, &dense, rows, piece.index);
-                tj_emit_transform(e, true, source, &p->c->taps, d.lanes, points);
+                tj_transform_inputs(e, source, d.lanes, points);
                 for (int j = 0; j < tj_points(p->w); j++) {
                     LLVMValueRef value = scale ? v_binary(e, TJ_PRIM_MUL, points[j], scale) : points[j];
                     v_store(e, value, v_at_k(e, p->c->operand, target, i * p->pitch + j * p->plane));
@@ -160,17 +160,17 @@ void tj_emit_patches(tj_emitter *e, const tj_patches *p, LLVMValueRef rows)
 {
     const tj_contraction *c = p->c;
     int64_t last = tj_layout_count(&c->input.layout) - 1, points = tj_points(p->w);
-    group g = {points > 1 ? 1 : TJ_PATCHES_TOGETHER};
-    TJ_FOR_RANGE(e, patches, v_index(e, 0), v_quotient(e, v_plus_k(e, rows, g.count - 1), g.count)) {
-        g.first = v_times(e, patches.index, g.count);
-        for (int i = 0; i < g.count; i++)
-            g.corners[i] =
-                tj_patch_corner(e, v_at_most(e, v_plus_k(e, v_plus(e, p->first, g.first), i), last));
-        LLVMValueRef scales = tj_is_scaled(c) ? find_scales(e, p, &g) : NULL;
-        LLVMValueRef row = v_at(e, c->operand, p->inputs, v_times(e, g.first, p->pitch));
-        transform_patches(e, p, &g, scales, row);
+    batch b = {points > 1 ? 1 : TJ_PATCHES_TOGETHER};
+    TJ_FOR_RANGE(e, patches, v_index(e, 0), v_quotient(e, v_plus_k(e, rows, b.count - 1), b.count)) {
+        b.first = v_times(e, patches.index, b.count);
+        for (int i = 0; i < b.count; i++)
+            b.corners[i] =
+                tj_patch_corner(e, v_at_most(e, v_plus_k(e, v_plus(e, p->first, b.first), i), last));
+        LLVMValueRef scales = tj_is_scaled(c) ? find_scales(e, p, &b) : NULL;
+        LLVMValueRef row = v_at(e, c->operand, p->inputs, v_times(e, b.first, p->pitch));
+        transform_patches(e, p, &b, scales, row);
         if (c->multiplier == TJ_BY_PAIRS)
-            find_row_terms(e, p, row, g.count * points, points > 1 ? p->plane : p->pitch,
-                           v_at(e, tj_tile_type(c), p->terms, v_times(e, g.first, points)));
+            find_row_terms(e, p, row, b.count * points, points > 1 ? p->plane : p->pitch,
+                           v_at(e, tj_tile_type(c), p->terms, v_times(e, b.first, points)));
     }
 }

@@ -1,8 +1,6 @@
 /* A tile of sums lives in registers while the whole depth goes by. */
 #include "jit/emit/products/tile.h"
 
-enum { CACHE_LINE = 64 };
-
 tj_type tj_tile_type(const tj_contraction *c)
 {
     return tj_is_real(c->operand) ? c->operand : TJ_INT32;
@@ -42,7 +40,7 @@ static void prefetch(tj_emitter *e, LLVMValueRef address)
 static void fetch_ahead(tj_emitter *e, const tj_tile *tile, LLVMValueRef turn, int64_t turns)
 {
     int64_t share = tj_ceil_div(tile->fetch_bytes, turns);
-    for (int64_t ahead = 0; ahead < share; ahead += CACHE_LINE)
+    for (int64_t ahead = 0; ahead < share; ahead += TJ_CACHE_LINE)
         prefetch(e, v_at(e, TJ_INT8, tile->fetch, v_plus_k(e, v_times(e, turn, share), ahead)));
 }
 

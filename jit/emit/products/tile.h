@@ -6,9 +6,7 @@
 
 typedef struct tj_tile {
     LLVMValueRef rows[TJ_MAX_TILE_ROWS]; /* where each row of the input starts */
-
     const tj_layout *taps;
-
     LLVMValueRef weights;
     int64_t weight_step; /* from one group to the next */
 

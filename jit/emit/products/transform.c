@@ -41,13 +41,14 @@ static part combine(tj_emitter *e, tj_type type, part a, part b)
     return (part){v_add_multiple(e, type, v_add_multiple(e, type, NULL, a.value, a.by), b.value, b.by), 1};
 }
 
-/* The rows of B' share the sums of their even and of their odd terms; those of A' share neighbouring pairs.
- */
+/* Which terms are combined first. The rows of B' share the sums of their even and of their odd terms; those
+ * of A' share neighbouring pairs. */
+static const int by_parity[TJ_MAX_POINTS] = {2, 4, 1, 3, 0, 5},
+                 by_neighbours[TJ_MAX_POINTS] = {1, 2, 3, 4, 0, 5};
+
 static LLVMValueRef times_row(tj_emitter *e, tj_type type, const int *row, const LLVMValueRef *values,
-                              bool by_parity)
+                              const int *order)
 {
-    static const int groups[2][TJ_MAX_POINTS] = {{1, 2, 3, 4, 0, 5}, {2, 4, 1, 3, 0, 5}};
-    const int *order = groups[by_parity];
     part pairs[3];
     for (int i = 0; i < 3; i++) {
         int a = order[2 * i], b = order[2 * i + 1];
@@ -61,24 +62,45 @@ static LLVMValueRef times_row(tj_emitter *e, tj_type type, const int *row, const
     return sum;
 }
 
-void tj_emit_transform(tj_emitter *e, bool inputs, LLVMValueRef source, const tj_layout *points, int lanes,
+/* A matrix for each axis, and how many rows it has. */
+typedef struct matrices {
+    tj_type type;
+    const int (*down)[TJ_MAX_POINTS], (*across)[TJ_MAX_POINTS];
+    int rows, columns;
+    const int *order;
+} matrices;
+
+static void transform(tj_emitter *e, matrices m, LLVMValueRef source, const tj_layout *points, int lanes,
+                      LLVMValueRef *results)
+{
+    const tj_transforms *axes = e->kernel->contraction->winograd->axes;
+    LLVMValueRef half[TJ_MAX_POINTS][TJ_MAX_POINTS] = {0};
+    for (int x = 0; x < axes[1].points; x++) {
+        LLVMValueRef column[TJ_MAX_POINTS] = {0};
+        for (int y = 0; y < axes[0].points; y++)
+            column[y] = v_load(e, m.type, lanes,
+                               v_at_k(e, m.type, source, tj_layout_at(points, y * axes[1].points + x)));
+        for (int y = 0; y < m.rows; y++)
+            half[y][x] = times_row(e, m.type, m.down[y], column, m.order);
+    }
+    for (int y = 0; y < m.rows; y++)
+        for (int x = 0; x < m.columns; x++)
+            results[y * m.columns + x] = times_row(e, m.type, m.across[x], half[y], m.order);
+}
+
+void tj_transform_inputs(tj_emitter *e, LLVMValueRef source, int lanes, LLVMValueRef *results)
+{
+    const tj_contraction *c = e->kernel->contraction;
+    const tj_transforms *t = c->winograd->axes;
+    matrices m = {c->operand, t[0].inputs, t[1].inputs, t[0].points, t[1].points, by_parity};
+    transform(e, m, source, &c->taps, lanes, results);
+}
+
+void tj_transform_sums(tj_emitter *e, LLVMValueRef source, const tj_layout *points, int lanes,
                        LLVMValueRef *results)
 {
     const tj_contraction *c = e->kernel->contraction;
-    const tj_transforms *down = &c->winograd->axes[0], *across = down + 1;
-    tj_type type = inputs ? c->operand : tj_tile_type(c);
-    int rows = inputs ? down->points : down->outputs, columns = inputs ? across->points : across->outputs;
-    LLVMValueRef half[TJ_MAX_POINTS][TJ_MAX_POINTS] = {0};
-    for (int x = 0; x < across->points; x++) {
-        LLVMValueRef column[TJ_MAX_POINTS] = {0};
-        for (int y = 0; y < down->points; y++)
-            column[y] =
-                v_load(e, type, lanes, v_at_k(e, type, source, tj_layout_at(points, y * across->points + x)));
-        for (int y = 0; y < rows; y++)
-            half[y][x] = times_row(e, type, inputs ? down->inputs[y] : down->sums[y], column, inputs);
-    }
-    for (int y = 0; y < rows; y++)
-        for (int x = 0; x < columns; x++)
-            results[y * columns + x] =
-                times_row(e, type, inputs ? across->inputs[x] : across->sums[x], half[y], inputs);
+    const tj_transforms *t = c->winograd->axes;
+    matrices m = {tj_tile_type(c), t[0].sums, t[1].sums, t[0].outputs, t[1].outputs, by_neighbours};
+    transform(e, m, source, points, lanes, results);
 }

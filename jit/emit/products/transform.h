@@ -26,9 +26,10 @@ typedef struct tj_patches {
 LLVMValueRef v_add_multiple(tj_emitter *e, tj_type type, LLVMValueRef sum, LLVMValueRef value, int by);
 /* Folds values as a tree, and overwrites them. */
 LLVMValueRef v_fold(tj_emitter *e, tj_prim prim, LLVMValueRef *values, int count);
-/* The patch at `source`, whose points lie as `points` says, between B' and B or between A' and A. The results
- * go row by row. */
-void tj_emit_transform(tj_emitter *e, bool inputs, LLVMValueRef source, const tj_layout *points, int lanes,
+/* The patch of inputs at `source`, between B' and B. The results go row by row. */
+void tj_transform_inputs(tj_emitter *e, LLVMValueRef source, int lanes, LLVMValueRef *results);
+/* The same for sums, which lie as `points` says, between A' and A. */
+void tj_transform_sums(tj_emitter *e, LLVMValueRef source, const tj_layout *points, int lanes,
                        LLVMValueRef *results);
 
 /* Where a patch starts in the input. */

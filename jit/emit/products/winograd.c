@@ -3,8 +3,6 @@
 #include "jit/abi.h"
 #include "jit/emit/products/transform.h"
 
-enum { LINE = 64 };
-
 typedef struct block {
     tj_patches in;
     LLVMValueRef panel, weights; /* the panel in hand, and where it starts */
@@ -39,8 +37,8 @@ static tj_sums multiply_tile(tj_emitter *e, const block *b, LLVMValueRef point, 
     int64_t points = tj_points(p->w), row_size = c->tile_columns * c->group,
             point_size = tj_rows_of_point(c) * row_size;
     LLVMValueRef patch = v_times(e, row_tile, c->tile_rows);
-    tj_tile tile = {
-        .taps = &(tj_layout){0}, v_at(e, c->operand, b->weights, v_times(e, point, point_size)), row_size};
+    tj_tile tile = {.taps = &(tj_layout){0}, .weight_step = row_size};
+    tile.weights = v_at(e, c->operand, b->weights, v_times(e, point, point_size));
     if (c->multiplier == TJ_BY_PAIRS) {
         tile.column_terms = tile.weights;
         tile.weights = v_at_k(e, c->operand, tile.weights, row_size);
@@ -84,7 +82,7 @@ static LLVMValueRef transform_sums(tj_emitter *e, const block *b, LLVMValueRef p
     TJ_FOR(e, vector, c->tile_columns / lanes) {
         LLVMValueRef first = v_times(e, vector.index, lanes), results = v_at(e, type, b->results, first);
         LLVMValueRef sums[TJ_MAX_PATCH] = {0}, units = tj_is_scaled(c) ? units_of(e, b, patch, first) : NULL;
-        tj_emit_transform(e, false, v_at(e, type, products, first), &points, lanes, sums);
+        tj_transform_sums(e, v_at(e, type, products, first), &points, lanes, sums);
         for (int i = 0; i < count; i++) {
             LLVMValueRef sum = units             ? v_binary(e, TJ_PRIM_MUL, sums[i], units)
                                : type == TJ_FP32 ? sums[i]
@@ -235,7 +233,7 @@ static void emit_untransformed(tj_emitter *e, block *b)
  * since whole vectors are written and read past the last row's end. */
 static int64_t plane_bytes(int64_t used)
 {
-    return ((tj_ceil_div(used, LINE) + 1) | 1) * LINE;
+    return ((tj_ceil_div(used, TJ_CACHE_LINE) + 1) | 1) * TJ_CACHE_LINE;
 }
 
 static block lay_out_scratch(tj_emitter *e)
@@ -245,17 +243,17 @@ static block lay_out_scratch(tj_emitter *e)
     int64_t size = (int64_t)tj_type_size(c->operand), points = tj_points(w);
     int64_t rows = tj_round_up(tj_round_up(w->block, c->tile_rows), points > 1 ? 1 : TJ_PATCHES_TOGETHER);
     /* Rows that lie a multiple of 1 KB apart would crowd into a few sets of the cache. */
-    int64_t pitch = c->depth + (c->depth * size % 1024 ? 0 : LINE / size);
-    block b = {{c, w, .pitch = pitch, plane_bytes(rows * pitch * size) / size},
-               .plane = plane_bytes(rows * c->tile_columns * 4) / 4};
+    int64_t pitch = c->depth + (c->depth * size % 1024 ? 0 : TJ_CACHE_LINE / size);
+    block b = {.in = {.c = c, .w = w, .pitch = pitch, .plane = plane_bytes(rows * pitch * size) / size}};
+    b.plane = plane_bytes(rows * c->tile_columns * TJ_LANE_BYTES) / TJ_LANE_BYTES;
     b.in.inputs = v_scratch(e, points * b.in.plane * size, "transformed");
-    b.products = points > 1 ? v_scratch(e, points * b.plane * 4, "products") : NULL;
+    b.products = points > 1 ? v_scratch(e, points * b.plane * TJ_LANE_BYTES, "products") : NULL;
     int64_t results = points > 1 ? w->axes[0].outputs * w->axes[1].outputs : c->tile_rows;
-    b.results = v_scratch(e, results * c->tile_columns * 4, "results");
+    b.results = v_scratch(e, results * c->tile_columns * TJ_LANE_BYTES, "results");
     if (c->multiplier == TJ_BY_PAIRS)
-        b.in.terms = v_scratch(e, rows * points * 4, "terms");
+        b.in.terms = v_scratch(e, rows * points * TJ_LANE_BYTES, "terms");
     if (tj_is_scaled(c))
-        b.in.units = v_scratch(e, rows * 4, "units");
+        b.in.units = v_scratch(e, rows * TJ_LANE_BYTES, "units");
     return b;
 }
 
