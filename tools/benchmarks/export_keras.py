@@ -19,6 +19,10 @@ def conv(x: Any, width: int, kernel: int = 1, stride: int = 1, act: str | None =
     return layers.Activation(act)(layers.BatchNormalization()(x))
 
 
+def dense(x: Any, width: int, act: str | None = None) -> Any:
+    return layers.Dense(width, act, bias_initializer="random_normal")(x)
+
+
 def depthwise(x: Any, stride: int) -> Any:
     return layers.BatchNormalization()(layers.DepthwiseConv2D(3, stride, "same", use_bias=False)(x))
 
@@ -96,10 +100,10 @@ def speech(x: Any) -> Any:
 def transformer(x: Any) -> Any:
     for _ in range(3):
         y = layers.LayerNormalization()(x)
-        q, k, v = (ops.transpose(layers.Reshape((-1, 4, 40))(layers.Dense(160)(y)), (0, 2, 1, 3)) for _ in range(3))
+        q, k, v = (ops.transpose(layers.Reshape((-1, 4, 40))(dense(y, 160)), (0, 2, 1, 3)) for _ in range(3))
         y = ops.softmax(ops.matmul(q, ops.transpose(k, (0, 1, 3, 2))) / 6.3) @ v
-        x = x + layers.Dense(160)(layers.Reshape((-1, 160))(ops.transpose(y, (0, 2, 1, 3))))
-        x = x + layers.Dense(160)(layers.Dense(640, "silu")(layers.LayerNormalization()(x)))
+        x = x + dense(layers.Reshape((-1, 160))(ops.transpose(y, (0, 2, 1, 3))), 160)
+        x = x + dense(dense(layers.LayerNormalization()(x), 640, "silu"), 160)
     return x
 
 
