@@ -1,10 +1,14 @@
 """Fast paths that random graphs seldom reach, or whose faults random data would seldom show."""
 
+import itertools
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
 from random_graphs.compare import difference, runnable_cpus
-from tosa_kit import Graph, jit
+from tosa_kit import Graph, files, jit
 
 CPUS = [None, *(cpu for cpu in runnable_cpus() if cpu in ("x86-64", "x86-64-v3"))]
 
@@ -248,3 +252,34 @@ def test_a_table_of_words_is_checked_only_where_a_softmax_can_reach(tosa_jit, st
     terms = [g.op("TABLE", below, g.const("int16", table)) for table in (entries, entries // 3)]
     exponential = g.op("ADD", g.op("LOGICAL_LEFT_SHIFT", terms[0], 1), terms[1])
     assert_agrees(g.output(exponential, g.op("REDUCE_SUM", exponential, axis=1)))
+
+
+@pytest.mark.parametrize("type", ["int8", "fp16", "fp32"])
+@pytest.mark.parametrize(("pixels", "kernel"), [(1, 1), (12, 1), (12, 3)])
+def test_shared_weights_are_kept_once(tosa_jit, tmp_path, type, pixels, kernel):
+    def constant_bytes(uses):
+        rng, g = np.random.default_rng(0), Graph()
+        weights = g.const(type, rng.uniform(-100, 100, (kernel, kernel, 75, 90)))
+        bias = g.const("int32" if type == "int8" else type, [0])
+        for _ in range(uses):
+            x = g.input(type, rng.uniform(-1, 1, (1, pixels, pixels, 75)))
+            g.output(g.op("CONV2D", x, g.op("TRANSPOSE", weights, perms=[3, 0, 1, 2]), bias, pad=[kernel // 2] * 4))
+        case = files.write_case(g, tmp_path / str(uses))
+        dump = subprocess.check_output([jit.COMMAND, "dump", case, "--stage", "optimized"], text=True)
+        return int(re.findall(r"(\d+) bytes of constants", dump)[0])
+
+    assert constant_bytes(10) < 1.5 * constant_bytes(1)
+
+
+@pytest.mark.parametrize("type", ["fp32", "int8"])
+def test_weights_that_are_shared_in_different_ways(tosa_jit, type):
+    rng, g = np.random.default_rng(0), Graph()
+    weights = g.const(type, rng.uniform(-100, 100, (48, 3, 3, 48)))
+    bias = g.const("int32" if type == "int8" else type, [0])
+    views = [weights, g.op("REVERSE", weights, axis=1), g.op("TRANSPOSE", weights, perms=[3, 2, 1, 0])]
+    views += [g.op("RESHAPE", weights, shape) for shape in ([48, 1, 9, 48], [48, 9, 1, 48], [72, 2, 3, 48])]
+    x = g.input(type, rng.uniform(-100, 100, (1, 11, 11, 48)))
+    for w, stride, zero_point in itertools.product(views, (1, 2), (0, 3 * (type == "int8"))):
+        pad = [0, w.shape[1] % 2 == 0, 0, 0]
+        g.output(g.op("CONV2D", x, w, bias, 0, zero_point, stride=[stride] * 2, pad=[int(p) for p in pad]))
+    assert_agrees(g)

@@ -23,6 +23,7 @@ typedef struct tj_lowering {
     tj_plan *plan;
     tj_binding *values; /* by tensor id */
     size_t value_count;
+    tj_map made;           /* see tj_made_from */
     const tj_op *op;       /* being lowered */
     size_t first_open;     /* kernels before this step take no more operators */
     const tj_cycle *cycle; /* the innermost loop round it, or NULL */
@@ -71,6 +72,13 @@ tj_view tj_uniform(tj_plan *plan, tj_type type, tj_scalar value, int64_t count);
 typedef tj_scalar tj_entry_function(const void *context, int64_t position);
 tj_view tj_tabulate(tj_lowering *l, tj_type type, const tj_shape *shape, int axis, tj_entry_function *entry,
                     const void *context);
+
+/* Where to keep what is made from a constant, so that weights that many operators share are prepared once. It
+ * has no buffer at first. The arguments after `view` tell the results of one function apart. */
+#define TJ_MADE_FROM(l, view, ...) \
+    tj_made_from(l, view, __func__, (int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__}))
+tj_view *tj_made_from(tj_lowering *l, tj_view constant, const char *maker, const int64_t *facts,
+                      size_t bytes);
 
 /* These copy if they must. */
 tj_view tj_dense(tj_lowering *l, tj_view view);

@@ -48,22 +48,32 @@ tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form)
 {
     if (!tj_form_changes(form))
         return view;
+    tj_view *result = &(tj_view){0};
+    if (tj_stays_constant(view, form))
+        result = TJ_MADE_FROM(l, view, form->from, form->to, form->flips, tj_known_zero_point(form));
+    if (result->buffer)
+        return *result;
     tj_expr x;
     tj_node *value = convert(l, &x, view, form, NULL);
-    return tj_yield(&x, value);
+    return *result = tj_yield(&x, value);
 }
 
 static tj_view padded_constant(tj_lowering *l, tj_view view, const tj_form *form, const tj_layout *box,
                                int64_t count)
 {
+    tj_view *padded =
+        TJ_MADE_FROM(l, view, (intptr_t)tj_intern(l->plan, box), count, form->slack, form->fill.i);
+    if (padded->buffer)
+        return *padded;
     size_t size = tj_type_size(form->to);
     view = tj_dense(l, view);
     char *data = tj_plan_memory(l->plan, form->to, count + form->slack);
     for (int64_t i = 0; form->fill.i && i < count; i++)
         tj_from_scalars(form->to, data + i * size, &form->fill, 1);
     tj_layout_scatter(data, (const char *)view.buffer->data + view.layout.offset * size, box, size);
-    return (tj_view){tj_constant(l->plan, form->to, count + form->slack, data, view.buffer->name),
-                     tj_layout_line(count, 1)};
+    padded->buffer = tj_constant(l->plan, form->to, count + form->slack, data, view.buffer->name);
+    padded->layout = tj_layout_line(count, 1);
+    return *padded;
 }
 
 /* Lets later readers of `source` use the copy that its kernel now stores as well. */

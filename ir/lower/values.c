@@ -1,6 +1,7 @@
 /* Tensors as views of buffers. */
 #include "ir/lower/lower.h"
 #include <assert.h>
+#include <string.h>
 
 tj_view tj_whole(tj_buffer *buffer)
 {
@@ -51,18 +52,41 @@ tj_view tj_tabulate(tj_lowering *l, tj_type type, const tj_shape *shape, int axi
                      tj_layout_along(tj_shape_count(shape) / size / inner, size, inner)};
 }
 
+tj_view *tj_made_from(tj_lowering *l, tj_view constant, const char *maker, const int64_t *facts, size_t bytes)
+{
+    enum { MOST_FACTS = 16 };
+    struct {
+        const void *maker, *buffer, *layout;
+        int64_t facts[MOST_FACTS];
+    } key = {maker, constant.buffer, tj_intern(l->plan, &constant.layout)};
+    assert(bytes <= sizeof key.facts);
+    memcpy(key.facts, facts, bytes);
+    void **slot = tj_map_slot(&l->plan->arena, &l->made, &key, sizeof key);
+    if (!*slot)
+        *slot = TJ_NEW(&l->plan->arena, tj_view, 1);
+    return *slot;
+}
+
+static tj_view dense_constant(tj_lowering *l, tj_view view)
+{
+    tj_view *dense = TJ_MADE_FROM(l, view, 0);
+    if (dense->buffer)
+        return *dense;
+    const tj_buffer *source = view.buffer;
+    int64_t count = tj_layout_count(&view.layout);
+    void *data = tj_plan_memory(l->plan, source->type, count);
+    tj_layout_gather(data, source->data, &view.layout, tj_type_size(source->type));
+    return *dense = tj_whole(tj_constant(l->plan, source->type, count, data, source->name));
+}
+
 tj_view tj_dense(tj_lowering *l, tj_view view)
 {
     if (tj_layout_is_dense(&view.layout))
         return view;
     const tj_buffer *source = view.buffer;
-    int64_t count = tj_layout_count(&view.layout);
-    if (source->data) {
-        void *data = tj_plan_memory(l->plan, source->type, count);
-        tj_layout_gather(data, source->data, &view.layout, tj_type_size(source->type));
-        return tj_whole(tj_constant(l->plan, source->type, count, data, source->name));
-    }
-    tj_view copy = tj_blank(l, source->type, count, source->name);
+    if (source->data)
+        return dense_constant(l, view);
+    tj_view copy = tj_blank(l, source->type, tj_layout_count(&view.layout), source->name);
     tj_copy(l, copy, view);
     copy.buffer->range = source->range;
     return copy;

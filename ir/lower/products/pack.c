@@ -58,13 +58,16 @@ static void gather_panels(const tj_buffer *buffer, void *data)
 /* Straight from the graph into the program, with no copy in between. */
 static tj_view pack_constant(tj_lowering *l, const tj_contraction *c, tj_view weights, int64_t depth)
 {
+    tj_view *made = TJ_MADE_FROM(l, weights, c->batches, c->columns, c->tile_columns, c->group);
+    if (made->buffer)
+        return *made;
     recipe r = {*c, .depth = depth};
     r.source = tj_strided(l, weights, &(tj_shape){3, {c->batches, c->columns, depth}}, r.strides);
     int64_t count = c->batches * tj_round_up(c->columns, c->tile_columns) * depth;
     tj_buffer *packed = tj_constant(l->plan, weights.buffer->type, count, NULL, l->op->inputs[1]->name);
     packed->make = gather_panels;
     packed->recipe = tj_arena_copy(&l->plan->arena, &r, sizeof r);
-    return tj_whole(packed);
+    return *made = tj_whole(packed);
 }
 
 static tj_view pack_at_run_time(tj_lowering *l, const tj_contraction *c, tj_view weights, int64_t depth)

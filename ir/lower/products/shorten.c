@@ -30,6 +30,21 @@ static bool recode(const tj_buffer *buffer, tj_type type, uint16_t *codes)
     return true;
 }
 
+/* Changes `weights` if the type holds them all. */
+static bool shorten_to(tj_lowering *l, tj_view *weights, tj_type type)
+{
+    tj_buffer *buffer = weights->buffer;
+    tj_view *made = TJ_MADE_FROM(l, tj_whole(buffer), type);
+    if (!made->buffer) {
+        uint16_t *codes = tj_plan_memory(l->plan, TJ_INT16, buffer->count);
+        made->buffer = recode(buffer, type, codes)
+                           ? tj_constant(l->plan, TJ_INT16, buffer->count, codes, buffer->name)
+                           : buffer;
+    }
+    weights->buffer = made->buffer;
+    return made->buffer != buffer;
+}
+
 tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights)
 {
     const tj_plan *plan = l->plan;
@@ -38,13 +53,10 @@ tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights)
     if (!tj_is_real(c->operand) || c->multiplier != TJ_BY_LANES || c->winograd || c->rows > c->tile_rows ||
         buffer->count > tj_layout_count(&weights.layout) || !(distant || plan->options.full_effort))
         return weights;
-    uint16_t *codes = tj_plan_memory(l->plan, TJ_INT16, buffer->count);
     tj_type type = c->operand == TJ_FP64 ? TJ_INT16 : TJ_BF16;
-    if (recode(buffer, type, codes))
+    if (shorten_to(l, &weights, type))
         c->shortened = type;
-    else if (type == TJ_BF16 && plan->machine.half && recode(buffer, TJ_FP16, codes))
+    else if (type == TJ_BF16 && plan->machine.half && shorten_to(l, &weights, TJ_FP16))
         c->shortened = TJ_FP16;
-    if (c->shortened)
-        weights.buffer = tj_constant(l->plan, TJ_INT16, buffer->count, codes, buffer->name);
     return weights;
 }

@@ -176,6 +176,12 @@ tj_view tj_transform_weights(tj_lowering *l, const tj_job *job, const tj_contrac
                              const float *sizes)
 {
     const tj_transforms *axes = c->winograd->axes;
+    const tj_slide_axis *last = tj_last_axes(&job->window);
+    tj_view *made = TJ_MADE_FROM(l, weights, c->columns, c->tile_columns, c->multiplier, job->window.channels,
+                                 last[0].taps, last[1].taps, axes[0].points, axes[1].points, axes[0].phases,
+                                 axes[1].phases);
+    if (made->buffer)
+        return *made;
     recipe r = {*c, job->window,
                 (const char *)weights.buffer->data +
                     weights.layout.offset * tj_type_size(weights.buffer->type),
@@ -185,5 +191,5 @@ tj_view tj_transform_weights(tj_lowering *l, const tj_job *job, const tj_contrac
     tj_buffer *packed = tj_constant(l->plan, c->operand, rows * row, NULL, l->op->inputs[1]->name);
     packed->make = transform_panels;
     packed->recipe = tj_arena_copy(&l->plan->arena, &r, sizeof r);
-    return (tj_view){packed, tj_layout_line(rows, row)};
+    return *made = (tj_view){packed, tj_layout_line(rows, row)};
 }
