@@ -1,6 +1,7 @@
 """Fast paths that random graphs seldom reach, or whose faults random data would seldom show."""
 
 import itertools
+import math
 import re
 import subprocess
 
@@ -283,3 +284,16 @@ def test_weights_that_are_shared_in_different_ways(tosa_jit, type):
         pad = [0, w.shape[1] % 2 == 0, 0, 0]
         g.output(g.op("CONV2D", x, w, bias, 0, zero_point, stride=[stride] * 2, pad=[int(p) for p in pad]))
     assert_agrees(g)
+
+
+@pytest.mark.parametrize("shift", [1, 2, 15, 30, 31, 32, 33, 47, 62, 63])
+@pytest.mark.parametrize("type", ["int8", "int32"])
+def test_a_shifted_product_rounds_half_up(run, shift, type):
+    rng, g = np.random.default_rng(shift), Graph()
+    most = min(np.iinfo(type).max, math.isqrt(1 << 31 + shift) - 1)
+    a, b = rng.integers(-most, most, (2, 200), endpoint=True).astype(object)
+    a[:4], b[:4] = [most, -most, 1, -1], [most, most, *[min(1 << shift - 1, most)] * 2]
+    factors = [g.input(type, x.astype(type)) for x in (a, b)]
+    factors = [g.op("CAST", x, type="int32") if type == "int8" else x for x in factors]
+    got = run(g.output(g.op("MUL", *factors, shift))).outputs[0]
+    assert got.tolist() == ((a * b + (1 << shift - 1)) >> shift).tolist()

@@ -51,12 +51,36 @@ static tj_node *divide(tj_expr *x, tj_node *a, tj_node *b)
     return x_convert(x, x_div(x, x_convert(x, a, TJ_FP64), x_convert(x, b, TJ_FP64)), a->type);
 }
 
+static void require_product(tj_expr *x, tj_node *fits, tj_node *a, tj_node *b)
+{
+    tj_require(x, fits, "IntegerOverflow", "the shifted product of {0} and {1} does not fit int32", a, b);
+}
+
+/* From the two halves of the rounded product, so that no lane is wider than 32 bits. */
+static tj_node *multiply_and_shift_by(tj_expr *x, tj_node *a, tj_node *b, int64_t shift)
+{
+    int64_t half = INT64_C(1) << (shift - 1);
+    if (shift < 32 &&
+        tj_range_within(tj_range_product(a->range, b->range), (tj_range){INT32_MIN, INT32_MAX - half}))
+        return x_shr_k(x, x_add_k(x, x_mul(x, a, b), half), shift);
+    tj_node *high = x_mul_high(x, a, b, x_int(x, TJ_INT64, half));
+    if (shift >= 32)
+        return x_shr_k(x, high, shift - 32);
+    require_product(x, x_between(x, high, -half, half - 1), a, b);
+    tj_node *low = x_add_k(x, x_mul(x, a, b), half);
+    low = x_binary(x, TJ_PRIM_SHR_ZERO, low, x_int(x, TJ_INT32, shift));
+    /* The parts have no bit in common, and a sum has a closer range than an OR. */
+    return x_add(x, x_shl_k(x, high, 32 - shift), low);
+}
+
 static tj_node *multiply(tj_expr *x, tj_node *a, tj_node *b, tj_node *shift)
 {
     tj_type type = x->op->outputs[0]->type;
     tj_node *low_bits = x_mul(x, x_convert(x, a, type), x_convert(x, b, type));
     if (a->type != TJ_INT32 || tj_is_const(shift, 0))
         return low_bits;
+    if (shift->prim == TJ_PRIM_CONST && tj_range_within(shift->range, (tj_range){1, 62}))
+        return multiply_and_shift_by(x, a, b, shift->value.i);
     tj_require(x, x_between(x, shift, 0, 63), "MulShiftOutOfRange", "shift is {0}, expected 0 to 63", shift,
                NULL);
     /* Shifting in two steps rounds as adding half would, but cannot overflow. */
@@ -64,8 +88,7 @@ static tj_node *multiply(tj_expr *x, tj_node *a, tj_node *b, tj_node *shift)
     tj_node *halves = x_shr(x, product, x_sub_k(x, x_convert(x, shift, TJ_INT64), 1));
     tj_node *rounded = x_shr_k(x, x_add_k(x, halves, 1), 1);
     tj_node *unshifted = x_eq_k(x, shift, 0);
-    tj_require(x, x_or(x, unshifted, x_between(x, rounded, INT32_MIN, INT32_MAX)), "IntegerOverflow",
-               "the shifted product of {0} and {1} does not fit int32", a, b);
+    require_product(x, x_or(x, unshifted, x_between(x, rounded, INT32_MIN, INT32_MAX)), a, b);
     return x_select(x, unshifted, low_bits, x_convert(x, rounded, type));
 }
 

@@ -12,14 +12,16 @@ static void use(tj_plan *plan, tj_step *step, tj_buffer *buffer, const tj_layout
                 (tj_argument){buffer, tj_max(layout->offset, 0)});
 }
 
-static void list_node(tj_plan *plan, tj_step *step, tj_node *node)
+/* Lists a node after its operands. Any of them may turn into a table here. */
+static void list_node(tj_plan *plan, tj_step *step, tj_node **place)
 {
-    if (!node || node->id)
+    if (!*place || (*place)->id)
         return;
-    for (int i = 0; i < tj_operand_count(node); i++) {
-        node->operands[i] = tj_by_table(&(tj_expr){plan, step->kernel}, node->operands[i]);
-        list_node(plan, step, node->operands[i]);
-    }
+    tj_node *node = *place = tj_by_table(&(tj_expr){plan, step->kernel}, *place);
+    if (node->id)
+        return;
+    for (int i = 0; i < tj_operand_count(node); i++)
+        list_node(plan, step, &node->operands[i]);
     if (node->buffer)
         use(plan, step, node->buffer, node->layout);
     TJ_PUSH(&plan->arena, step->kernel->nodes, step->kernel->node_count, node);
@@ -54,17 +56,16 @@ static void finish_kernel(tj_plan *plan, tj_step *step)
     if (kernel->contraction)
         use_operands(plan, step, kernel->contraction);
     for (size_t i = 0; i < kernel->check_count; i++) {
-        const tj_check *check = &kernel->checks[i];
-        list_node(plan, step, check->doubt);
-        list_node(plan, step, check->holds);
-        list_node(plan, step, check->values[0]);
-        list_node(plan, step, check->values[1]);
+        tj_check *check = &kernel->checks[i];
+        list_node(plan, step, &check->doubt);
+        list_node(plan, step, &check->holds);
+        list_node(plan, step, &check->values[0]);
+        list_node(plan, step, &check->values[1]);
     }
     for (size_t i = 0; i < kernel->store_count; i++) {
         tj_store *store = &kernel->stores[i];
-        store->value = tj_by_table(&(tj_expr){plan, kernel}, store->value);
-        list_node(plan, step, store->value);
-        list_node(plan, step, store->offset);
+        list_node(plan, step, &store->value);
+        list_node(plan, step, &store->offset);
         use(plan, step, store->buffer, store->layout);
     }
 }

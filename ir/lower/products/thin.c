@@ -64,7 +64,10 @@ static tj_view along_rows(tj_lowering *l, const tj_job *job, const tj_product *p
     x.kernel->reduce_size = depth;
     tj_node *a =
         tj_in_form(&x, tj_read(&x, input), &p->input, x_int(&x, TJ_INT8, tj_known_zero_point(&p->input)));
-    tj_node *sum = tj_reduce(&x, TJ_PRIM_ADD, x_mul(&x, x_convert(&x, a, p->sum_type), term(&x, weights, p)));
+    tj_type type = p->sum_type == TJ_INT64 ? TJ_INT32 : p->sum_type; /* which holds any one product */
+    a = x_convert(&x, a, type);
+    tj_node *product = x_mul(&x, a, x_convert(&x, tj_read(&x, weights), type));
+    tj_node *sum = tj_reduce(&x, TJ_PRIM_ADD, x_convert(&x, product, p->sum_type));
     sum->range = p->sums; /* which the primitives cannot work out */
     x.order = tj_layout_along(1, rows * job->columns, depth);
     return tj_yield(&x, sum);
@@ -85,8 +88,10 @@ tj_view tj_thin_sums(tj_lowering *l, const tj_job *job)
         (tj_layout_count(&job->input.layout) < WORTH_A_MAP && !l->plan->options.full_effort))
         return (tj_view){0};
     tj_product p = tj_choose_product(l, job->input, job->weights, depth, TJ_BYTES_NEVER);
-    if (p.operand == TJ_FP64 || (deep && !p.input.zero_point->data))
+    if (deep ? !p.input.zero_point->data : p.operand == TJ_FP64)
         return (tj_view){0};
+    if (p.operand == TJ_FP64)
+        p.input.to = p.weights.to = TJ_INT16;
     tj_view weights = tj_dense(l, tj_converted(l, job->weights, &p.weights));
     return (deep ? along_rows : across_windows)(l, job, &p, weights);
 }
