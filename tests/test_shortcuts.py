@@ -174,6 +174,7 @@ def test_products_of_few_columns(type, weights):
     zero_points = (5, -3) if type == "int8" else ()
     bias = g.const("int32" if type == "int8" else type, [7])
     volume, image = operand(Graph.input, 2, 3, 4, 21, 1), operand(Graph.input, 1, 5, 39, 2)
+    keys = g.op("TRANSPOSE", operand(weights, 3, 50, 45), perms=[0, 2, 1])
     assert_agrees(
         g,
         g.op("CONV3D", volume, operand(weights, 3, 2, 3, 3, 1), bias, *zero_points, pad=[1, 0, 1, 1, 2, 0]),
@@ -181,6 +182,7 @@ def test_products_of_few_columns(type, weights):
         g.op("TRANSPOSE_CONV2D", image, operand(weights, 1, 4, 3, 2), bias, *zero_points, stride=[2, 2]),
         g.op("MATMUL", operand(Graph.input, 2, 5, 131), operand(weights, 2, 131, 2), *zero_points),
         g.op("MATMUL", operand(Graph.input, 1, 9, 200), operand(weights, 1, 200, 1), *zero_points),
+        g.op("MATMUL", operand(Graph.input, 3, 1, 45), keys, *zero_points),
     )
 
 
