@@ -18,6 +18,11 @@ def assert_agrees(graph):
     assert difference(graph, *({"cpu": cpu, "full_effort": True} for cpu in CPUS)) is None
 
 
+def dump(graph, folder, stage):
+    command = [jit.COMMAND, "dump", files.write_case(graph, folder), "--stage", stage]
+    return subprocess.check_output(command, text=True)
+
+
 @pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
 @pytest.mark.parametrize("zero_point", [-128, 5])
 @pytest.mark.parametrize("shifts", [(27, 34), (32, 40), (41, 45), (44, 53)], ids=str)
@@ -265,9 +270,7 @@ def test_shared_weights_are_kept_once(tosa_jit, tmp_path, type, pixels, kernel):
         for _ in range(uses):
             x = g.input(type, rng.uniform(-1, 1, (1, pixels, pixels, 75)))
             g.output(g.op("CONV2D", x, g.op("TRANSPOSE", weights, perms=[3, 0, 1, 2]), bias, pad=[kernel // 2] * 4))
-        case = files.write_case(g, tmp_path / str(uses))
-        dump = subprocess.check_output([jit.COMMAND, "dump", case, "--stage", "optimized"], text=True)
-        return int(re.findall(r"(\d+) bytes of constants", dump)[0])
+        return int(re.findall(r"(\d+) bytes of constants", dump(g, tmp_path / str(uses), "optimized"))[0])
 
     assert constant_bytes(10) < 1.5 * constant_bytes(1)
 
@@ -297,3 +300,13 @@ def test_a_shifted_product_rounds_half_up(run, shift, type):
     factors = [g.op("CAST", x, type="int32") if type == "int8" else x for x in factors]
     got = run(g.output(g.op("MUL", *factors, shift))).outputs[0]
     assert got.tolist() == ((a * b + (1 << shift - 1)) >> shift).tolist()
+
+
+@pytest.mark.parametrize("columns", [8, 13, 16, 32])
+def test_narrow_rows_are_not_scattered_across_the_ends_of_padded_lines(tosa_jit, tmp_path, columns):
+    g = Graph()
+    sums = convolution(g, "int8", (32, 37, 24), (1, 1), columns)
+    y = g.op("RESCALE", sums, 1234567890, 40, 0, 0, type="int8")
+    g.output(g.op("PAD", y, [0, 0, 1, 1, 1, 1, 0, 0]))
+    assert "llvm.masked.scatter" not in dump(g, tmp_path, "llvm")
+    assert_agrees(g)

@@ -124,11 +124,31 @@ static void finish_box(tj_emitter *e, const tj_box *box, tj_sums sums, int64_t f
 
 /* ---- Cutting rows into boxes ---- */
 
+/* The most rows, up to `together`, that always lie at the same distances. Across the end of a padded line
+ * they would have to be scattered. */
+static int64_t rows_in_step(const tj_contraction *c, const tj_layout *layout, int64_t together)
+{
+    tj_layout rows = tj_layout_part(layout, c->columns, c->rows);
+    if (!tj_layout_valid(&rows))
+        return 1;
+    while (tj_layout_inner(&rows).size % together)
+        together /= 2;
+    return together;
+}
+
 int64_t tj_rows_in_box(const tj_emitter *e, int64_t rows)
 {
-    const tj_contraction *c = e->kernel->contraction;
-    bool whole_rows = c->columns == tj_power_above(c->columns) || may_pad(e);
-    return e->hot && whole_rows ? tj_rows_together(e->machine, c, rows) : 1;
+    const tj_kernel *kernel = e->kernel;
+    const tj_contraction *c = kernel->contraction;
+    if (!e->hot || (c->columns != tj_power_above(c->columns) && !may_pad(e)))
+        return 1;
+    int64_t together = tj_rows_together(e->machine, c, rows);
+    for (size_t i = 0; i < kernel->store_count; i++)
+        together = rows_in_step(c, kernel->stores[i].layout, together);
+    for (size_t i = 0; i < kernel->node_count; i++)
+        if (kernel->nodes[i]->layout)
+            together = rows_in_step(c, kernel->nodes[i]->layout, together);
+    return together;
 }
 
 /* Narrowing and storing cost the same for a part of a register as for all of it. */
