@@ -75,6 +75,7 @@ static tj_status optimise(tj_module *m, tj_diag *diag)
     LLVMDisposePassBuilderOptions(options);
     if (m->hot)
         tj_freeze_bases(&m->emitter);
+    tj_pad_odd_vectors(&m->emitter);
     return tj_llvm_status(error, diag);
 }
 

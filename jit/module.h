@@ -21,6 +21,8 @@ void tj_module_close(tj_module *m);
 
 /* Needs: invariant code hoisted out of loops. Makes code generation quicker (bases.c). */
 void tj_freeze_bases(tj_emitter *e);
+/* Keeps vectors of odd sizes in registers between blocks (odd_vectors.c). */
+void tj_pad_odd_vectors(tj_emitter *e);
 
 /* TJ_OK for no error; otherwise reports and consumes it. */
 tj_status tj_llvm_status(LLVMErrorRef error, tj_diag *diag);

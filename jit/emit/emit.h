@@ -103,7 +103,7 @@ LLVMValueRef v_permute(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, const int6
 LLVMValueRef v_permute_by(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef indices);
 /* Lanes first, first + step, ...; those past the end repeat the last. */
 LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes);
-/* With any further lanes that make a power of two. LLVM carries other vectors between blocks as scalars. */
+/* With any further lanes that make a power of two.  */
 LLVMValueRef v_padded(tj_emitter *e, LLVMValueRef value);
 /* Parts of equal width, end to end. */
 LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count);

@@ -92,41 +92,22 @@ static void record(tj_emitter *e, const tj_box *box, const tj_check *check, LLVM
     }
 }
 
-/* All that the rare branch of a check needs. */
-typedef struct evidence {
-    LLVMValueRef any, fails, values[2];
-    int lanes;
-} evidence;
-
-static evidence examine(tj_emitter *e, tj_frame *frame, const tj_check *check)
+void tj_frame_check(tj_emitter *e, tj_frame *frame, const tj_check *check)
 {
     LLVMValueRef fails = LLVMBuildNot(e->builder, tj_frame_value(e, frame, check->holds), check->rule);
     if (frame->fresh && v_lanes(fails) > 1)
         fails = v_binary(e, TJ_PRIM_AND, fails, frame->fresh);
-    evidence found = {v_any(e, fails), .lanes = v_lanes(fails)};
-    found.fails = v_padded(e, fails);
-    for (size_t i = 0; i < TJ_COUNT(found.values); i++)
-        found.values[i] = v_padded(e, tj_frame_value(e, frame, check->values[i]));
-    return found;
-}
-
-static void report(tj_emitter *e, const tj_box *box, const tj_check *check, const evidence *found)
-{
-    TJ_IF_RARELY(e, fault, found->any) {
-        LLVMValueRef flags =
-            LLVMBuildSExt(e->builder, found->fails, v_type_like(e, TJ_INT8, found->fails), "");
-        TJ_FOR(e, lane, found->lanes) {
+    LLVMValueRef any = v_any(e, fails), values[TJ_COUNT(check->values)];
+    for (size_t i = 0; i < TJ_COUNT(values); i++)
+        values[i] = tj_frame_value(e, frame, check->values[i]);
+    TJ_IF_RARELY(e, fault, any) {
+        LLVMValueRef flags = LLVMBuildSExt(e->builder, fails, v_type_like(e, TJ_INT8, fails), "");
+        TJ_FOR(e, lane, v_lanes(fails)) {
             TJ_IF(e, failed, v_compare(e, LLVMIntNE, lane_of(e, flags, lane.index), 0)) {
-                record(e, box, check, lane.index, found->values);
+                record(e, frame->box, check, lane.index, values);
             }
         }
     }
-}
-
-void tj_frame_check(tj_emitter *e, tj_frame *frame, const tj_check *check)
-{
-    evidence found = examine(e, frame, check);
-    report(e, frame->box, check, &found);
 }
 
 void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store)
@@ -151,23 +132,15 @@ static size_t check_if_in_doubt(tj_emitter *e, tj_frame *frame, size_t first)
     return next - first;
 }
 
-/* A box of an odd size branches only after its stores, so that no vector need leave its block unpadded. */
 void tj_frame_finish(tj_emitter *e, tj_frame *frame)
 {
     const tj_kernel *kernel = e->kernel;
-    int lanes = tj_box_lanes(frame->box);
-    bool odd = lanes != tj_power_above(lanes);
-    evidence *found = TJ_NEW(&e->arena, evidence, kernel->check_count);
-    for (size_t i = 0; i < kernel->check_count; i++) {
-        if (odd)
-            found[i] = examine(e, frame, &kernel->checks[i]);
-        else if (kernel->checks[i].doubt)
-            i += check_if_in_doubt(e, frame, i) - 1;
+    for (size_t i = 0; i < kernel->check_count;) {
+        if (kernel->checks[i].doubt)
+            i += check_if_in_doubt(e, frame, i);
         else
-            tj_frame_check(e, frame, &kernel->checks[i]);
+            tj_frame_check(e, frame, &kernel->checks[i++]);
     }
     for (size_t i = 0; i < kernel->store_count; i++)
         tj_frame_store(e, frame, &kernel->stores[i]);
-    for (size_t i = 0; odd && i < kernel->check_count; i++)
-        report(e, frame->box, &kernel->checks[i], &found[i]);
 }
