@@ -152,7 +152,9 @@ def test_floats_that_are_whole_numbers_add_up_exactly(run, kernel, channels, str
     w = rng.integers(-(1 << weight_bits), 1 << weight_bits, (64, kernel, kernel, channels))
     y = g.op("CONV2D", g.input("fp32", x), g.const("fp32", w / 16), g.const("fp32", [0]), stride=[stride] * 2)
     windows = np.lib.stride_tricks.sliding_window_view(x[0], (kernel, kernel), (0, 1))[::stride, ::stride]
-    np.testing.assert_array_equal(run(g.output(y)).outputs[0][0], np.einsum("yxcij,nijc->yxn", windows, w) / 16)
+    np.testing.assert_array_equal(
+        run(g.output(y)).outputs[0][0], np.einsum("yxcij,nijc->yxn", windows, w) / 16
+    )
 
 
 def test_errors_of_a_large_image_do_not_add_up_past_the_limit_on_bias(tosa_jit):
@@ -269,7 +271,9 @@ def test_shared_weights_are_kept_once(tosa_jit, tmp_path, type, pixels, kernel):
         bias = g.const("int32" if type == "int8" else type, [0])
         for _ in range(uses):
             x = g.input(type, rng.uniform(-1, 1, (1, pixels, pixels, 75)))
-            g.output(g.op("CONV2D", x, g.op("TRANSPOSE", weights, perms=[3, 0, 1, 2]), bias, pad=[kernel // 2] * 4))
+            g.output(
+                g.op("CONV2D", x, g.op("TRANSPOSE", weights, perms=[3, 0, 1, 2]), bias, pad=[kernel // 2] * 4)
+            )
         return int(re.findall(r"(\d+) bytes of constants", dump(g, tmp_path / str(uses), "optimized"))[0])
 
     assert constant_bytes(10) < 1.5 * constant_bytes(1)

@@ -12,42 +12,36 @@ static bool has_few_values(const tj_node *node)
            (uint64_t)node->range.high - (uint64_t)node->range.low < TJ_BYTE_VALUES;
 }
 
-/* See tj_node.origin. */
-static tj_node *origin_of(tj_node *node)
+/* The origin, or else the source, that all of a node's operands have, plain numbers aside; or NULL. */
+static tj_node *shared_by_operands(const tj_node *node, bool origins)
 {
-    tj_node *origin = NULL;
-    bool in_known_table = node->prim == TJ_PRIM_LOOKUP && node->buffer->data && !tj_is_real(node->type) &&
-                          tj_layout_is_uniform(node->layout);
-    bool single = tj_is_arithmetic(node) || in_known_table;
+    tj_node *shared = NULL;
     for (int i = 0; i < tj_operand_count(node); i++) {
         const tj_node *operand = node->operands[i];
         if (operand->prim == TJ_PRIM_CONST)
             continue;
-        single &= operand->origin && (!origin || operand->origin == origin);
-        origin = operand->origin;
+        tj_node *own = origins ? operand->origin : operand->source;
+        if (!own || (shared && own != shared))
+            return NULL;
+        shared = own;
     }
-    if (single && origin)
-        return origin;
-    return has_few_values(node) && node->type != TJ_BOOL ? node : NULL;
+    return shared;
 }
 
-/* See tj_node.source. */
+static tj_node *origin_of(tj_node *node)
+{
+    bool in_known_table = node->prim == TJ_PRIM_LOOKUP && node->buffer->data && !tj_is_real(node->type) &&
+                          tj_layout_is_uniform(node->layout);
+    tj_node *origin = tj_is_arithmetic(node) || in_known_table ? shared_by_operands(node, true) : NULL;
+    return !origin && has_few_values(node) && node->type != TJ_BOOL ? node : origin;
+}
+
 static tj_node *source_of(tj_node *node)
 {
-    tj_node *source = NULL;
-    bool single = tj_is_arithmetic(node);
-    for (int i = 0; i < tj_operand_count(node); i++) {
-        const tj_node *operand = node->operands[i];
-        if (operand->prim == TJ_PRIM_CONST)
-            continue;
-        single &= operand->source && (!source || operand->source == source);
-        source = operand->source;
-    }
+    tj_node *source = tj_is_arithmetic(node) ? shared_by_operands(node, false) : NULL;
     /* A mask or a clamp is no straight line, and makes a better source than what it was applied to. */
     bool bends = node->prim == TJ_PRIM_AND || node->prim == TJ_PRIM_MIN || node->prim == TJ_PRIM_MAX;
-    if (has_few_values(node) && (bends || !single))
-        return node;
-    return single ? source : NULL;
+    return has_few_values(node) && (bends || !source) ? node : source;
 }
 
 static tj_node *find_or_add(tj_expr *x, const tj_node *like)

@@ -150,7 +150,9 @@ def stylist(x: Any) -> Any:
 
 
 def stock(name: str) -> Callable[[Any], Any]:
-    return lambda x: getattr(applications, name)(weights=None, input_tensor=x, classifier_activation=None).output
+    return lambda x: (
+        getattr(applications, name)(weights=None, input_tensor=x, classifier_activation=None).output
+    )
 
 
 STOCK = {

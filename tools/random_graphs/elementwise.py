@@ -228,7 +228,9 @@ def activation(m: Maker, x: Tensor) -> Tensor:
     other = m.pick(table, table, clamp, change_sign)(m, x)
     name = m.pick("MUL", "MUL", "MAXIMUM", "ADD")
     most = 255 * 255 if name == "MUL" else 2 * 255
-    return rescale(m, m.op(name, widened(m, x), widened(m, other), ends=(-most, most)), m.pick("int8", "int8", "int16"))
+    return rescale(
+        m, m.op(name, widened(m, x), widened(m, other), ends=(-most, most)), m.pick("int8", "int8", "int16")
+    )
 
 
 def arithmetic(m: Maker, x: Tensor) -> Tensor:
