@@ -314,3 +314,48 @@ def test_narrow_rows_are_not_scattered_across_the_ends_of_padded_lines(tosa_jit,
     g.output(g.op("PAD", y, [0, 0, 1, 1, 1, 1, 0, 0]))
     assert "llvm.masked.scatter" not in dump(g, tmp_path, "llvm")
     assert_agrees(g)
+
+
+def bits_among_bytes(g, type, count):
+    """A strided constant whose own elements have a far narrower range than its buffer."""
+    rng = np.random.default_rng(count)
+    values = rng.integers(-100, 100, (1, count, 3))
+    values[..., 0] = rng.integers(0, 2, count)
+    return g.op("SLICE", g.const(type, values), [0, 0, 0], [1, count, 1])
+
+
+def bits(g, type, shape):
+    return g.op("CLAMP", g.input(type, np.random.default_rng(0).integers(0, 2, shape)), min_val=0, max_val=1)
+
+
+def test_a_sum_of_few_values_is_rescaled_rightly(tosa_jit):
+    g = Graph()
+    sums = g.op("MATMUL", bits(g, "int16", (1, 200, 128)), bits_among_bytes(g, "int16", 128))
+    multiplier = g.const("int16", [23456])
+    assert_agrees(g.output(g.op("RESCALE", sums, multiplier, 14, 0, -100, type="int8", scale32=False)))
+
+
+def test_a_sum_of_few_values_is_still_checked(tosa_jit):
+    g = Graph()
+    row = g.op("RESHAPE", bits_among_bytes(g, "int8", 64), [1, 1, 64])
+    sums = g.op("MATMUL", row, g.op("TRANSPOSE", bits(g, "int8", (1, 300, 64)), perms=[0, 2, 1]))
+    assert_agrees(g.output(g.op("ADD", sums, 2**31 - 5)))
+
+
+def test_a_long_function_of_a_bool(tosa_jit):
+    rng, g = np.random.default_rng(0), Graph()
+    y = g.op("CAST", g.op("GREATER", *(g.input("fp32", rng.random(256)) for _ in range(2))), type="int32")
+    for i in range(30):
+        g.output(y := g.op("BITWISE_XOR", g.op("MUL", y, 1234567 + 2 * i, 0), 77777 + i))
+    assert_agrees(g)
+
+
+def test_a_term_of_a_quantized_addition_that_is_also_a_table(tosa_jit):
+    rng, g = np.random.default_rng(0), Graph()
+    a, b = (g.input("int8", rng.integers(-128, 128, 256)) for _ in range(2))
+    term = g.op("CAST", g.op("CLAMP", a, min_val=-100, max_val=100), type="int32")
+    for i in range(4):
+        term = g.op("MUL", term, 1234567890 + i, 30)
+    g.output(g.op("RESCALE", term, 1 << 30, 30, 0, 0, type="int32"))
+    total = g.op("ADD", term, g.op("RESCALE", b, 1 << 30, 24, 0, 0, type="int32"))
+    assert_agrees(g.output(g.op("RESCALE", total, 1234567890, 38, 0, 0, type="int8")))

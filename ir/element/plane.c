@@ -131,6 +131,6 @@ tj_node *tj_scale_by_plane(tj_expr *x, tj_node *value, tj_scale scale, tj_type t
         result = x_mul_add(x, x_convert(x, terms[i]->source, TJ_FP32), x_real(x, p.slopes[i]), result);
     /* The slopes and the sources have been bounded, which the primitives cannot tell of floats. */
     result = x_convert(x, result, TJ_INT32);
-    result->range = (tj_range){-(1 << 27), 1 << 27};
+    tj_bound_node(result, (tj_range){-(1 << 27), 1 << 27});
     return x_add_k(x, result, tj_type_min(to));
 }

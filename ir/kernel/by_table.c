@@ -80,8 +80,11 @@ tj_node *tj_by_table(tj_expr *x, tj_node *node)
     bool fits = node->type == TJ_INT8 || node->type == TJ_INT16 || node->type == TJ_INT32;
     if (!node->origin || !fits || !tj_pays_for_effort(x, WORTH_A_TABLE))
         return node;
-    if (!node->folded && table_pays(&x->plan->machine, node))
-        node->folded = from_tables(x, node);
+    if (!node->folded && table_pays(&x->plan->machine, node)) {
+        tj_node *found = from_tables(x, node);
+        /* Narrowing a widened bool goes back past the origin, where later tables could not follow. */
+        node->folded = found->origin == node->origin ? found : node;
+    }
     return node->folded ? node->folded : node;
 }
 

@@ -1,5 +1,6 @@
 /* Computes a constant expression into a buffer of its own, a chunk of elements at a time. */
 #include "ir/kernel/expr.h"
+#include <assert.h>
 #include <string.h>
 
 /* So one chunk holds all that tj_tabulate_node gives. */
@@ -36,13 +37,14 @@ static const char *dense_elements(folder *f, const tj_node *load)
 
 static term *add_term(folder *f, const tj_node *node)
 {
-    node = node->folded ? node->folded : node;
+    node = node->domain && node->folded ? node->folded : node;
     void **slot = tj_map_slot(&f->arena, &f->seen, &node, sizeof node);
     if (*slot)
         return *slot;
     term *t = *slot = TJ_NEW(&f->arena, term, 1);
     t->node = node;
     if (node == f->source) {
+        assert((uint64_t)node->range.high - (uint64_t)node->range.low < CHUNK);
         for (int i = 0; i < CHUNK; i++)
             t->values[i].i = node->range.low + tj_min(i, node->range.high - node->range.low);
         return t;

@@ -109,6 +109,9 @@ void tj_from_scalars(tj_type type, void *elements, const tj_scalar *scalars, siz
 tj_range tj_type_range(tj_type type);
 bool tj_range_within(tj_range range, tj_range bounds);
 tj_range tj_range_union(tj_range a, tj_range b);
+/* Adds what the primitives cannot work out to what they have. A range never widens, since origins rest on it.
+ */
+void tj_bound_node(tj_node *node, tj_range bounds);
 /* Bounds on any sum of up to `count` terms in `range`; all of int64 if they overflow it. */
 tj_range tj_range_sum(tj_range range, int64_t count);
 tj_range tj_range_product(tj_range a, tj_range b);

@@ -20,6 +20,11 @@ bool tj_range_within(tj_range range, tj_range bounds)
     return range.low >= bounds.low && range.high <= bounds.high;
 }
 
+void tj_bound_node(tj_node *node, tj_range bounds)
+{
+    node->range = (tj_range){tj_max(node->range.low, bounds.low), tj_min(node->range.high, bounds.high)};
+}
+
 tj_range tj_range_union(tj_range a, tj_range b)
 {
     return (tj_range){tj_min(a.low, b.low), tj_max(a.high, b.high)};

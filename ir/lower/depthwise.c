@@ -27,7 +27,7 @@ static tj_node *grouped_sum(tj_window_map *map, tj_view weights, const tj_produc
     }
     /* The product has worked out a range that the primitives cannot. */
     if (sum->prim == TJ_PRIM_DOT)
-        sum->range = product->raw;
+        tj_bound_node(sum, product->raw);
     return product->correction.buffer ? x_add(x, sum, tj_weight_tap(map, product->correction, 0)) : sum;
 }
 

@@ -78,7 +78,7 @@ static tj_view along_rows(tj_lowering *l, const tj_job *job, const tj_product *p
     tj_type type = p->sum_type == TJ_INT64 ? TJ_INT32 : p->sum_type; /* which holds any one product */
     tj_node *a = factor(&x, input, &p->input, type), *b = factor(&x, weights, &rest, type);
     tj_node *sum = tj_reduce(&x, TJ_PRIM_ADD, x_convert(&x, x_mul(&x, a, b), p->sum_type));
-    sum->range = p->sums; /* which the primitives cannot work out */
+    tj_bound_node(sum, p->sums);
     x.order = tj_layout_along(1, rows * job->columns, depth);
     return tj_yield(&x, sum);
 }

@@ -6,8 +6,7 @@ static tj_view add_sums(tj_lowering *l, const tj_view *parts, int shift, const t
     tj_expr x = tj_join(l, parts, 2, NULL);
     tj_node *first = x_shl_k(&x, x_convert(&x, tj_read(&x, parts[0]), whole->sum_type), shift);
     tj_node *sum = x_add(&x, first, x_convert(&x, tj_read(&x, parts[1]), whole->sum_type));
-    if (sum->prim == TJ_PRIM_ADD)
-        sum->range = whole->raw;
+    tj_bound_node(sum, whole->raw);
     return tj_yield(&x, sum);
 }
 
