@@ -1,8 +1,15 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 # Nothing here is C++, but LLVM's libraries are, and they need its linker.
 project(TosaJit VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TJ_WERROR "Treat warnings as errors" OFF)
+# Clang builds the sanitized programs.
+set(least_GNU 16)
+set(least_Clang 22)
+if(NOT CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL "${least_${CMAKE_C_COMPILER_ID}}")
+    message(FATAL_ERROR "${CMAKE_C_COMPILER} is version ${CMAKE_C_COMPILER_VERSION}; "
+                        "GCC ${least_GNU} or Clang ${least_Clang} is needed")
+endif()
+
 set(TJ_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -10,7 +17,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Assertions guard the compiler's own reasoning, not the generated code, so releases keep them.
 set(CMAKE_C_FLAGS_RELEASE "-O2")
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -19,8 +27,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${TJ_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers -ffp-contract=off)
 add_link_options(LINKER:--build-id) # the cache tells builds apart by it
 if(TJ_SANITIZE)
     include(cmake/Sanitize.cmake)

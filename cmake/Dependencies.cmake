@@ -4,8 +4,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 
-find_program(TJ_LLVM_CONFIG REQUIRED DOC "The llvm-config of the LLVM to use, 18 to 22"
-             NAMES llvm-config-19 llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-18 llvm-config)
+find_program(TJ_LLVM_CONFIG REQUIRED DOC "The llvm-config of the LLVM to use" NAMES llvm-config-22 llvm-config)
 option(TJ_STATIC_LLVM "Link LLVM statically where its static libraries exist" ON)
 
 function(tj_llvm_config result)
@@ -15,8 +14,8 @@ function(tj_llvm_config result)
 endfunction()
 
 tj_llvm_config(TJ_LLVM_VERSION --version)
-if(TJ_LLVM_VERSION VERSION_LESS 18)
-    message(FATAL_ERROR "${TJ_LLVM_CONFIG} is LLVM ${TJ_LLVM_VERSION}; 18 or later is needed")
+if(TJ_LLVM_VERSION VERSION_LESS 22)
+    message(FATAL_ERROR "${TJ_LLVM_CONFIG} is LLVM ${TJ_LLVM_VERSION}; 22 or later is needed")
 endif()
 tj_llvm_config(TJ_LLVM_BIN --bindir)
 tj_llvm_config(llvm_include --includedir)

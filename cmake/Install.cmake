@@ -33,7 +33,8 @@ write_basic_package_version_file(TosaJitConfigVersion.cmake COMPATIBILITY SameMi
 install(FILES cmake/TosaJitConfig.cmake ${PROJECT_BINARY_DIR}/TosaJitConfigVersion.cmake
         DESTINATION ${package_folder})
 
-file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
+           OUTPUT_VARIABLE include_from_lib)
 configure_file(cmake/tosa-jit.pc.in tosa-jit.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tosa-jit.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

@@ -9,7 +9,7 @@ execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libclang_rt.${runti
 if(NOT EXISTS ${runtime})
     message(FATAL_ERROR "TJ_SANITIZE needs Clang and its ${runtime}")
 endif()
-get_filename_component(runtime_folder ${runtime} DIRECTORY)
+cmake_path(GET runtime PARENT_PATH runtime_folder)
 
 add_compile_definitions(TJ_SANITIZED)
 # The check of function types reads the bytes ahead of a function, which generated code may not have.

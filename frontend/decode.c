@@ -3,7 +3,10 @@
 #include <string.h>
 
 /* The release of Arm's serialization library whose files we read in full, and its feature bits. */
-enum { READER_YEAR = 2026, READER_MONTH = 11, FEATURE_MXFP = 1 << 1, FEATURE_CAST_INPUT_UNSIGNED = 1 << 2 };
+constexpr int READER_YEAR = 2026;
+constexpr int READER_MONTH = 11;
+constexpr int FEATURE_MXFP = 1 << 1;
+constexpr int FEATURE_CAST_INPUT_UNSIGNED = 1 << 2;
 
 typedef struct region {
     tj_map blocks;
@@ -38,7 +41,7 @@ static bool decode_version(tj_reader *r, const tj_node *node)
             r->version = known[i].version;
             return true;
         }
-    tj_reader_fail(r, NULL, "TOSA %jd.%jd.%jd is not supported; 0.40 to 0.80, 1.0 and the 1.1 draft are",
+    tj_reader_fail(r, nullptr, "TOSA %jd.%jd.%jd is not supported; 0.40 to 0.80, 1.0 and the 1.1 draft are",
                    major, minor, record.fields[TJ_F_PATCH].integer);
     return true;
 }
@@ -116,7 +119,7 @@ static void decode_region(decoder *d, const char *name, const tj_node *blocks)
 
 static void *find(const tj_map *map, const char *name)
 {
-    return name ? tj_map_get(map, name, strlen(name)) : NULL;
+    return name ? tj_map_get(map, name, strlen(name)) : nullptr;
 }
 
 /* If both names are regions, they mean those regions' first blocks; else blocks of the operator's own. */
@@ -152,13 +155,13 @@ static void decode_root(void *context)
     /* 0.50 only added to 0.40, so a file of either that states no version is 0.40 until it shows otherwise.
      */
     d->graph->version = !stated && r->version == 50 ? 40 : r->version;
-    decode_region(d, NULL, &fields[TJ_F_BLOCKS]);
+    decode_region(d, nullptr, &fields[TJ_F_BLOCKS]);
     for (tj_items list = tj_items_of(r, &fields[TJ_F_REGIONS], TJ_WIRE_NESTED); tj_next_item(r, &list);) {
         tj_read_table(r, &list.item, &tj_region_table, &inner);
         decode_region(d, inner.fields[TJ_F_NAME].string, &inner.fields[TJ_F_BLOCKS]);
     }
     if (d->region_count == 0)
-        tj_reader_fail(r, NULL, "not a TOSA graph: it has no blocks");
+        tj_reader_fail(r, nullptr, "not a TOSA graph: it has no blocks");
     else if (!r->failed)
         link_blocks(d);
 }

@@ -5,7 +5,7 @@
 #include "frontend/reader.h"
 #include "ir/build.h"
 
-TJ_MUST_USE tj_status tj_decode_graph(tj_reader *r, const tj_node *root, tj_graph *graph);
+[[nodiscard]] tj_status tj_decode_graph(tj_reader *r, const tj_node *root, tj_graph *graph);
 
 /* Its parts. */
 void tj_decode_tensor(tj_reader *r, const tj_node *node, tj_graph *graph, tj_block *block);

@@ -52,7 +52,7 @@ static tj_scalar read_bound(tj_reader *r, const tj_node *node, const tj_op *op)
             (type == TJ_INT8 || type == TJ_INT16 || tj_type_is_float(type)))
             tj_reader_fail(r, node, "has %zu bytes, which is too few for %s", node->bytes.size,
                            tj_type_name(type));
-        return (tj_scalar){0};
+        return (tj_scalar){};
     }
     return tj_type_is_float(type) ? (tj_scalar){.f = tj_element_float(type, node->bytes.at, 0)}
                                   : (tj_scalar){.i = tj_element_int(type, node->bytes.at, 0)};
@@ -130,5 +130,5 @@ void tj_decode_operator(tj_reader *r, const tj_node *node, tj_graph *graph, tj_b
     decode_attributes(r, &fields[TJ_F_ATTRIBUTE_TYPE], &fields[TJ_F_ATTRIBUTE], graph, op);
     tj_read_table(r, &fields[TJ_F_LOCATION], &tj_location_table, &location);
     const char *text = location.fields[TJ_F_NAME].string;
-    op->origin.location = text && *text && strcmp(text, "loc(unknown)") != 0 ? text : NULL;
+    op->origin.location = text && *text && strcmp(text, "loc(unknown)") != 0 ? text : nullptr;
 }

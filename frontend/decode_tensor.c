@@ -45,7 +45,7 @@ static void set_data(tj_reader *r, tj_tensor *tensor, tj_bytes stored)
         if (data)
             unpack(tensor->type, bits, stored.at, (size_t)count, data);
         else
-            tj_reader_fail(r, NULL, "out of memory");
+            tj_reader_fail(r, nullptr, "out of memory");
         tensor->data = data;
     }
 }
@@ -61,7 +61,7 @@ static tj_bytes find_data(tj_reader *r, const tj_node *data, const tj_node *offs
     tj_reader_fail(r, offset,
                    r->file.at ? "the data lies past the end of the file, which is cut short or damaged"
                               : "the data is in the binary file that this JSON was printed from");
-    return (tj_bytes){0};
+    return (tj_bytes){};
 }
 
 static tj_tensor *declare(tj_reader *r, const tj_node *name, tj_graph *graph, tj_block *block, tj_type type,
@@ -71,7 +71,7 @@ static tj_tensor *declare(tj_reader *r, const tj_node *name, tj_graph *graph, tj
         tj_reader_fail(r, name->parent, "has no name");
     else if (tj_find_tensor(block, name->string))
         tj_reader_fail(r, name, "block %s already has a tensor named %s", block->name, name->string);
-    return r->failed ? NULL : tj_declare_tensor(graph, block, name->string, type, shape);
+    return r->failed ? nullptr : tj_declare_tensor(graph, block, name->string, type, shape);
 }
 
 static void decode_scales(tj_reader *r, const tj_node *fields, tj_graph *graph, tj_tensor *values)
@@ -94,7 +94,7 @@ void tj_decode_tensor(tj_reader *r, const tj_node *node, tj_graph *graph, tj_blo
     if (dims.count > TJ_MAX_RANK)
         tj_reader_fail(r, &fields[TJ_F_SHAPE], "the rank is %zu, and the limit is %d", dims.count,
                        TJ_MAX_RANK);
-    tj_shape shape = {0};
+    tj_shape shape = {};
     for (; !r->failed && (size_t)shape.rank < dims.count; shape.rank++)
         shape.dims[shape.rank] = dims.at[shape.rank];
     tj_tensor *tensor =

@@ -29,7 +29,7 @@ bool tj_descriptor_is_likely(const tj_file *file)
 {
     /* Flatbuffers hold a zero early on. Arm's descriptors are far smaller than this, and graphs may be far
      * larger. */
-    enum { SEARCHED = 1 << 20 };
+    constexpr int SEARCHED = 1 << 20;
     tj_file head = {file->bytes, (size_t)tj_min((int64_t)file->size, SEARCHED)};
     return head.size > 0 && !memchr(head.bytes, 0, head.size) &&
            (has_key(&head, "tosa_file") || has_key(&head, "ofm_file"));
@@ -42,7 +42,7 @@ static tj_status check_keys(const cJSON *root, tj_diag *diag)
     cJSON_ArrayForEach(field, root) {
         const char *nearest =
             tj_text_nearest(field->string, (tj_strings){(const char **)fields_read, TJ_COUNT(fields_read)});
-        const cJSON *meant = nearest ? cJSON_GetObjectItemCaseSensitive(root, nearest) : NULL;
+        const cJSON *meant = nearest ? cJSON_GetObjectItemCaseSensitive(root, nearest) : nullptr;
         if (nearest && !meant)
             return tj_cannot_run(diag, "there is no field %s; did you mean %s?", field->string, nearest);
         if (nearest && meant != field && strcmp(nearest, field->string) == 0)
@@ -51,11 +51,11 @@ static tj_status check_keys(const cJSON *root, tj_diag *diag)
     return TJ_OK;
 }
 
-/* NULL if the field is absent or null. */
+/* null if the field is absent or null. */
 static const cJSON *field_of(const cJSON *object, const char *key)
 {
     const cJSON *field = cJSON_GetObjectItemCaseSensitive(object, key);
-    return cJSON_IsNull(field) ? NULL : field;
+    return cJSON_IsNull(field) ? nullptr : field;
 }
 
 static const char *copy_of(tj_arena *arena, const cJSON *string)
@@ -68,7 +68,7 @@ static tj_status read_list(tj_arena *arena, const cJSON *root, const char *key, 
                            tj_diag *diag)
 {
     const cJSON *field = field_of(root, key), *item = cJSON_IsArray(field) ? field->child : field;
-    size_t count = cJSON_IsArray(field) ? (size_t)cJSON_GetArraySize(field) : field != NULL;
+    size_t count = cJSON_IsArray(field) ? (size_t)cJSON_GetArraySize(field) : field != nullptr;
     const char **strings = TJ_NEW(arena, const char *, count);
     for (size_t i = 0; i < count; i++, item = item->next) {
         if (!cJSON_IsString(item))
@@ -125,7 +125,7 @@ static tj_status read_fields(tj_arena *arena, const cJSON *root, tj_case *test, 
 tj_status tj_descriptor_parse(tj_arena *arena, const tj_file *file, tj_case *test, tj_diag *diag)
 {
     cJSON *root;
-    TJ_TRY(tj_json_parse(file->bytes, file->size, NULL, &root, diag));
+    TJ_TRY(tj_json_parse(file->bytes, file->size, nullptr, &root, diag));
     tj_status status = read_fields(arena, root, test, diag);
     cJSON_Delete(root);
     return status;

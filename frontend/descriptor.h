@@ -7,6 +7,7 @@
 /* Whether the file has a key that only a descriptor has. */
 bool tj_descriptor_is_likely(const tj_file *file);
 /* Fills all of `test` but its path and folder. */
-TJ_MUST_USE tj_status tj_descriptor_parse(tj_arena *arena, const tj_file *file, tj_case *test, tj_diag *diag);
+[[nodiscard]] tj_status tj_descriptor_parse(tj_arena *arena, const tj_file *file, tj_case *test,
+                                            tj_diag *diag);
 
 #endif

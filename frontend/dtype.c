@@ -26,7 +26,7 @@ const tj_dtype *tj_dtype_named(const char *name)
     for (size_t i = 0; i < TJ_COUNT(dtypes); i++)
         if (strcmp(dtypes[i].name, name) == 0)
             return &dtypes[i];
-    return NULL;
+    return nullptr;
 }
 
 static const tj_dtype *find(char kind, size_t size)
@@ -34,12 +34,12 @@ static const tj_dtype *find(char kind, size_t size)
     for (size_t i = 0; i < TJ_COUNT(dtypes); i++)
         if (dtypes[i].kind == kind && dtypes[i].size == size)
             return &dtypes[i];
-    return NULL;
+    return nullptr;
 }
 
 const tj_dtype *tj_dtype_coded(const char *code)
 {
-    return strlen(code) == 2 ? find(code[0], (size_t)(code[1] - '0')) : NULL;
+    return strlen(code) == 2 ? find(code[0], (size_t)(code[1] - '0')) : nullptr;
 }
 
 const tj_dtype *tj_dtype_written(tj_type type, int tosa_version)

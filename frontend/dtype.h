@@ -11,7 +11,7 @@ typedef struct tj_dtype {
     tj_type format; /* of a float's bits */
 } tj_dtype;
 
-/* Each returns NULL for a type that no TOSA tensor can come from. `code` is such as "f4". */
+/* Each returns null for a type that no TOSA tensor can come from. `code` is such as "f4". */
 const tj_dtype *tj_dtype_named(const char *name);
 const tj_dtype *tj_dtype_coded(const char *code);
 

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 /* A stream may never end, as /dev/zero does not. */
-enum { FIRST_READ = 1 << 16, MAX_STREAM_SIZE = 1 << 29 };
+constexpr int FIRST_READ = 1 << 16;
+constexpr int MAX_STREAM_SIZE = 1 << 29;
 
 static tj_status read_stream(int descriptor, tj_file *file, tj_diag *diag)
 {
@@ -38,7 +39,7 @@ static tj_status read_descriptor(int descriptor, tj_file *file, tj_diag *diag)
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return read_stream(descriptor, file, diag);
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void *bytes = mmap(nullptr, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return tj_cannot_run(diag, "cannot map: %s", strerror(errno));
     *file = (tj_file){bytes, (size_t)status.st_size, true};
@@ -47,7 +48,7 @@ static tj_status read_descriptor(int descriptor, tj_file *file, tj_diag *diag)
 
 tj_status tj_file_open(const char *path, tj_file *file, tj_diag *diag)
 {
-    *file = (tj_file){0};
+    *file = (tj_file){};
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return tj_cannot_run(diag, "cannot open: %s", strerror(errno));
@@ -64,5 +65,5 @@ void tj_file_close(tj_file *file)
         munmap((void *)file->bytes, file->size);
     else
         free((void *)file->bytes);
-    *file = (tj_file){0};
+    *file = (tj_file){};
 }

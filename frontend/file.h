@@ -12,7 +12,7 @@ typedef struct tj_file {
 } tj_file;
 
 /* Pipes work too. The message on failure does not repeat the path. */
-TJ_MUST_USE tj_status tj_file_open(const char *path, tj_file *file, tj_diag *diag);
+[[nodiscard]] tj_status tj_file_open(const char *path, tj_file *file, tj_diag *diag);
 void tj_file_close(tj_file *file);
 
 #endif

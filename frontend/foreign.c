@@ -35,8 +35,8 @@ tj_status tj_refuse_foreign(const char *bytes, size_t size, const char *path, tj
     for (size_t i = 0; i < TJ_COUNT(formats); i++) {
         if (!formats[i].matches)
             continue;
-        tj_arena arena = {0};
-        tj_report(diag, TJ_CANNOT_RUN, NULL, NULL,
+        tj_arena arena = {};
+        tj_report(diag, TJ_CANNOT_RUN, nullptr, nullptr,
                   "this is %s; after `pip install %s`, convert it with: %s %s %s", formats[i].kind,
                   formats[i].package, formats[i].program, shell_word(&arena, path, formats[i].stand_in),
                   formats[i].rest);

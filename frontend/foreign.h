@@ -4,7 +4,7 @@
 
 #include "ir/diag.h"
 
-/* Fails if the bytes are such a file. `path`, which may be NULL, goes into the command. */
-TJ_MUST_USE tj_status tj_refuse_foreign(const char *bytes, size_t size, const char *path, tj_diag *diag);
+/* Fails if the bytes are such a file. `path`, which may be null, goes into the command. */
+[[nodiscard]] tj_status tj_refuse_foreign(const char *bytes, size_t size, const char *path, tj_diag *diag);
 
 #endif

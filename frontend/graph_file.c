@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* The root's offset, then the optional identifier. */
-enum { HEADER_SIZE = 8 };
+constexpr int HEADER_SIZE = 8;
 
 static bool has_identifier(const char *bytes, size_t size)
 {
@@ -26,7 +26,7 @@ bool tj_graph_borrows(const char *bytes, size_t size)
 static tj_status read_flatbuffer(const char *bytes, size_t size, tj_graph *graph, tj_diag *diag)
 {
     /* Without the identifier, a failure more likely means some other kind of file than a damaged graph. */
-    tj_diag *doubts = has_identifier(bytes, size) ? NULL : tj_diag_new();
+    tj_diag *doubts = has_identifier(bytes, size) ? nullptr : tj_diag_new();
     tj_reader reader = {.arena = &graph->arena, .diag = doubts ? doubts : diag};
     tj_node root = tj_reader_for_flatbuffer(&reader, (tj_bytes){(const unsigned char *)bytes, size});
     tj_status status = tj_decode_graph(&reader, &root, graph);
@@ -39,7 +39,7 @@ static tj_status read_flatbuffer(const char *bytes, size_t size, tj_graph *graph
 static tj_status read_json(const char *text, size_t size, tj_graph *graph, tj_diag *diag)
 {
     tj_reader reader = {.arena = &graph->arena, .diag = diag, .blobs = {&graph->arena}};
-    cJSON *tree = NULL;
+    cJSON *tree = nullptr;
     TJ_TRY(tj_json_parse(text, size, &reader.blobs, &tree, diag));
     tj_node root = tj_reader_for_json(&reader, tree);
     tj_status status = tj_decode_graph(&reader, &root, graph);

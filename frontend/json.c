@@ -8,11 +8,12 @@
 #include <string.h>
 
 /* A lifted list is left in the tree as a string: this character, then the list's index. */
-enum { BLOB_MARK = 1 };
+constexpr int BLOB_MARK = 1;
 /* A double holds every integer of this many digits. */
-enum { EXACT_DIGITS = 15 };
+constexpr int EXACT_DIGITS = 15;
 /* In cJSON's tree a value takes about this many bytes, with its key. */
-enum { MAX_VALUES = 1 << 25, VALUE_SIZE = 112 };
+constexpr int MAX_VALUES = 1 << 25;
+constexpr int VALUE_SIZE = 112;
 
 /* A graph's lists are counted here, so that one past its limit is refused before any tree is built. */
 typedef enum list_kind { OTHER_LIST, BYTES, OPERATORS, TENSORS, BLOCKS, LIST_KINDS } list_kind;
@@ -72,11 +73,11 @@ static bool grow(scanner *s, size_t capacity)
     return out;
 }
 
-/* Room for `size` more characters, or NULL. */
+/* Room for `size` more characters, or null. */
 static inline char *extend(scanner *s, size_t size)
 {
     if (size >= s->capacity - s->size && !grow(s, 2 * (s->size + size) + 1))
-        return NULL;
+        return nullptr;
     s->size += size;
     return s->out + s->size - size;
 }
@@ -90,7 +91,7 @@ static inline void put(scanner *s, const char *text, size_t size)
 
 static void put_lines(scanner *s)
 {
-    char *place = s->lines ? extend(s, s->lines) : NULL;
+    char *place = s->lines ? extend(s, s->lines) : nullptr;
     if (place)
         memset(place, '\n', s->lines);
     s->lines = 0;
@@ -161,11 +162,11 @@ static void note_name(scanner *s, const char *start, const char *end)
 
 static void scan_escape(scanner *s)
 {
-    char digits[3] = {0};
+    char digits[3] = {};
     if (s->end - s->at >= 4 && s->at[1] == 'x')
         memcpy(digits, s->at + 2, 2);
     if (strspn(digits, "0123456789abcdefABCDEF") == 2) { /* flatc's spelling of a byte that is not UTF-8 */
-        char byte = (char)strtol(digits, NULL, 16);
+        char byte = (char)strtol(digits, nullptr, 16);
         if (byte == '"' || byte == '\\')
             put(s, "\\", 1);
         put(s, &byte, 1);
@@ -286,7 +287,7 @@ static void open_bracket(scanner *s, char bracket, list_kind kind)
 {
     s->objects[s->lists[s->nesting]] += bracket == '{';
     s->lists[++s->nesting] = bracket == '[' ? kind : OTHER_LIST;
-    s->past_limit = s->nesting > CJSON_NESTING_LIMIT || check_counts(s, NULL) != TJ_OK;
+    s->past_limit = s->nesting > CJSON_NESTING_LIMIT || check_counts(s, nullptr) != TJ_OK;
 }
 
 static void scan_punctuation(scanner *s)
@@ -373,7 +374,7 @@ tj_status tj_json_parse(const char *text, size_t size, tj_json_blobs *blobs, cJS
     scanner s = {.at = text, .end = text + size, .close = text, .blobs = blobs};
     /* Reading may take half of the memory, and a graph is as large again as its tree. */
     s.most_values = (size_t)tj_min(MAX_VALUES, (int64_t)(tj_machine_memory() / (blobs ? 4 : 2) / VALUE_SIZE));
-    *root = NULL;
+    *root = nullptr;
     tj_status status = parse(&s, root, diag);
     free(s.out);
     return status;
@@ -387,7 +388,7 @@ bool tj_json_number(const cJSON *item, double *value)
     }
     if (!cJSON_IsString(item))
         return false;
-    char *end = NULL;
+    char *end = nullptr;
     *value = strtod(item->valuestring, &end);
     return end != item->valuestring && !*end;
 }
@@ -401,7 +402,7 @@ bool tj_json_integer(const cJSON *item, int64_t *value)
     }
     if (!cJSON_IsString(item))
         return false;
-    char *end = NULL;
+    char *end = nullptr;
     errno = 0;
     *value = strtoll(item->valuestring, &end, strpbrk(item->valuestring, "xX") ? 16 : 10);
     return end != item->valuestring && !*end && errno == 0;
@@ -411,7 +412,7 @@ bool tj_json_blob(const tj_json_blobs *blobs, const cJSON *item, tj_bytes *bytes
 {
     if (!cJSON_IsString(item) || item->valuestring[0] != BLOB_MARK)
         return false;
-    size_t index = strtoull(item->valuestring + 1, NULL, 10);
+    size_t index = strtoull(item->valuestring + 1, nullptr, 10);
     if (index < blobs->count)
         *bytes = blobs->lists[index];
     return index < blobs->count;

@@ -22,9 +22,9 @@ typedef struct tj_json_blobs {
 } tj_json_blobs;
 
 /* Parses one object; release `*root` with cJSON_Delete. `text` need not be terminated. Unless `blobs` is
- * NULL, lists of bytes under a key that ends in "data" go there, and tj_json_blob finds them. */
-TJ_MUST_USE tj_status tj_json_parse(const char *text, size_t size, tj_json_blobs *blobs, cJSON **root,
-                                    tj_diag *diag);
+ * null, lists of bytes under a key that ends in "data" go there, and tj_json_blob finds them. */
+[[nodiscard]] tj_status tj_json_parse(const char *text, size_t size, tj_json_blobs *blobs, cJSON **root,
+                                      tj_diag *diag);
 
 /* Whether some line of the text begins an object. */
 bool tj_json_is_likely(const char *text, size_t size);

@@ -94,7 +94,7 @@ static tj_status parse_tree(tj_arena *arena, const cJSON *root, size_t text_size
 tj_status tj_json_tensor_parse(tj_arena *arena, const tj_file *file, tj_stored *tensor, tj_diag *diag)
 {
     cJSON *root;
-    TJ_TRY(tj_json_parse(file->bytes, file->size, NULL, &root, diag));
+    TJ_TRY(tj_json_parse(file->bytes, file->size, nullptr, &root, diag));
     tj_status status = parse_tree(arena, root, file->size, tensor, diag);
     cJSON_Delete(root);
     return status;

@@ -4,7 +4,10 @@
 #include <string.h>
 
 static const char magic[] = "\x93NUMPY";
-enum { MAGIC_SIZE = sizeof magic - 1, LENGTH_AT = MAGIC_SIZE + 2, MAX_HEADER = 1 << 20, ALIGNMENT = 64 };
+constexpr int MAGIC_SIZE = sizeof magic - 1;
+constexpr int LENGTH_AT = MAGIC_SIZE + 2;
+constexpr int MAX_HEADER = 1 << 20;
+constexpr int ALIGNMENT = 64;
 
 bool tj_npy_is_likely(const tj_file *file)
 {
@@ -52,7 +55,7 @@ static tj_status parse_header(char *text, size_t size, tj_stored *tensor, tj_dia
     for (char *bracket = text; (bracket = strpbrk(bracket, "()"));)
         *bracket = *bracket == '(' ? '[' : ']';
     cJSON *header;
-    if (tj_json_parse(text, size, NULL, &header, NULL) != TJ_OK)
+    if (tj_json_parse(text, size, nullptr, &header, nullptr) != TJ_OK)
         return tj_cannot_run(diag, "the .npy header is malformed");
     tj_status status = parse_fields(header, tensor, diag);
     cJSON_Delete(header);
@@ -84,7 +87,7 @@ tj_status tj_npy_parse(tj_arena *arena, const tj_file *file, tj_stored *tensor, 
 
 static void write_header(FILE *stream, const tj_dtype *dtype, const tj_shape *shape)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     const char *list = tj_shape_text(&arena, shape);
     const char *dictionary =
         tj_format(&arena, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%.*s%s), }",

@@ -26,7 +26,7 @@ void tj_reader_fail(tj_reader *r, const tj_node *node, const char *format, ...)
 bool tj_reader_spend(tj_reader *r, size_t bytes)
 {
     if (bytes > r->work)
-        tj_reader_fail(r, NULL, "the file's shared parts expand far past its own size");
+        tj_reader_fail(r, nullptr, "the file's shared parts expand far past its own size");
     r->work -= r->failed ? 0 : bytes;
     return !r->failed;
 }
@@ -56,19 +56,19 @@ bool tj_next_item(tj_reader *r, tj_items *list)
     return true;
 }
 
-/* `size` zeroed bytes that the file asked for, or NULL after a failure. */
+/* `size` zeroed bytes that the file asked for, or null after a failure. */
 static void *allocate(tj_reader *r, size_t size)
 {
-    void *memory = r->failed ? NULL : tj_arena_try(r->arena, size);
+    void *memory = r->failed ? nullptr : tj_arena_try(r->arena, size);
     if (!memory)
-        tj_reader_fail(r, NULL, "out of memory");
+        tj_reader_fail(r, nullptr, "out of memory");
     return memory;
 }
 
 const char *tj_read_string(tj_reader *r, const tj_node *node)
 {
     tj_bytes text = r->spelling->string(r, node);
-    char *copy = tj_reader_spend(r, text.size) ? allocate(r, text.size + 1) : NULL;
+    char *copy = tj_reader_spend(r, text.size) ? allocate(r, text.size + 1) : nullptr;
     return copy ? memcpy(copy, text.at, text.size) : "";
 }
 
@@ -87,7 +87,7 @@ static tj_ints read_ints(tj_reader *r, const tj_node *node, tj_wire wire)
     tj_items list = tj_items_of(r, node, wire);
     int64_t *values = allocate(r, list.count * sizeof *values);
     while (values && tj_next_item(r, &list))
-        values[list.item.index] = r->spelling->integer(r, &list.item, wire, NULL);
+        values[list.item.index] = r->spelling->integer(r, &list.item, wire, nullptr);
     return (tj_ints){values, values ? list.count : 0};
 }
 
@@ -108,7 +108,7 @@ static void read_field(tj_reader *r, tj_node *node, const tj_field *field)
     if (field->names)
         node->integer = read_enum(r, node, field);
     else if (field->wire <= TJ_WIRE_U64)
-        node->integer = r->spelling->integer(r, node, field->wire, NULL);
+        node->integer = r->spelling->integer(r, node, field->wire, nullptr);
     else if (field->wire == TJ_WIRE_FLOAT)
         node->real = r->spelling->real(r, node);
     else if (field->wire == TJ_WIRE_STRING)
@@ -121,7 +121,7 @@ static void read_field(tj_reader *r, tj_node *node, const tj_field *field)
 
 void tj_read_table(tj_reader *r, const tj_node *node, const tj_table *table, tj_record *record)
 {
-    const void *found[TJ_MAX_FIELDS] = {0};
+    const void *found[TJ_MAX_FIELDS] = {};
     memset(record, 0, sizeof *record);
     if (node->at && tj_reader_spend(r, sizeof found))
         r->spelling->fields(r, node, table, found);

@@ -12,7 +12,7 @@
 typedef struct tj_node {
     const void *at; /* a cJSON item, or the place in a flatbuffer that holds the value or its offset */
     const struct tj_node *parent;
-    const char *name; /* NULL for an item */
+    const char *name; /* null for an item */
     size_t index;
     union { /* by the field's wire type */
         tj_ints ints;
@@ -58,7 +58,7 @@ struct tj_reader {
 tj_node tj_reader_for_json(tj_reader *r, const cJSON *tree);
 tj_node tj_reader_for_flatbuffer(tj_reader *r, tj_bytes file);
 
-/* `node` may be NULL. */
+/* `node` may be null. */
 TJ_PRINTF(3) void tj_reader_fail(tj_reader *r, const tj_node *node, const char *format, ...);
 /* Returns false, having failed, if the file is too small to account for so much. */
 bool tj_reader_spend(tj_reader *r, size_t bytes);

@@ -2,9 +2,12 @@
 #include "frontend/reader.h"
 #include <string.h>
 
-enum { OFFSET_SIZE = 4, VTABLE_HEADER = 4, SLOT_SIZE = 2 };
+constexpr int OFFSET_SIZE = 4;
+constexpr int VTABLE_HEADER = 4;
+constexpr int SLOT_SIZE = 2;
 /* How much more there may be to decode than the file's own size, given that its parts can be shared. */
-enum { WORK_FACTOR = 16, WORK_ALLOWANCE = 1 << 24 };
+constexpr int WORK_FACTOR = 16;
+constexpr int WORK_ALLOWANCE = 1 << 24;
 
 static int64_t position(const tj_reader *r, const void *at)
 {
@@ -49,13 +52,13 @@ static table_view open_table(tj_reader *r, const tj_node *node)
     return view;
 }
 
-/* NULL if the slot is empty. */
+/* null if the slot is empty. */
 static const void *slot_of(tj_reader *r, const tj_node *node, const table_view *view, int slot)
 {
     if (slot >= view->slot_count)
-        return NULL;
+        return nullptr;
     int offset = (uint16_t)load(r, node, view->vtable + VTABLE_HEADER + SLOT_SIZE * slot, TJ_WIRE_I16);
-    return offset && inside(r, node, view->start + offset, 1) ? r->file.at + view->start + offset : NULL;
+    return offset && inside(r, node, view->start + offset, 1) ? r->file.at + view->start + offset : nullptr;
 }
 
 static void find_fields(tj_reader *r, const tj_node *node, const tj_table *table, const void **found)
@@ -68,7 +71,7 @@ static void find_fields(tj_reader *r, const tj_node *node, const tj_table *table
             if (field->slot == slot && r->version >= field->since &&
                 (!field->until || r->version <= field->until)) {
                 found[i] = at;
-                at = NULL;
+                at = nullptr;
             }
         }
         if (at)
@@ -90,9 +93,8 @@ static const void *next_item(const void *item, tj_wire wire)
     return (const char *)item + tj_wire_size(wire);
 }
 
-static int64_t read_integer(tj_reader *r, const tj_node *node, tj_wire wire, const tj_enum *names)
+static int64_t read_integer(tj_reader *r, const tj_node *node, tj_wire wire, const tj_enum *)
 {
-    (void)names;
     return load(r, node, position(r, node->at), wire);
 }
 

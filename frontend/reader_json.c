@@ -13,7 +13,7 @@ static const char *field_names(tj_reader *r, const tj_table *table)
 
 static void find_fields(tj_reader *r, const tj_node *node, const tj_table *table, const void **found)
 {
-    const cJSON *object = node->at, *member = NULL;
+    const cJSON *object = node->at, *member = nullptr;
     if (!cJSON_IsObject(object)) {
         tj_reader_fail(r, node, "expected an object");
         return;
@@ -29,13 +29,12 @@ static void find_fields(tj_reader *r, const tj_node *node, const tj_table *table
             tj_reader_fail(r, node, "field \"%s\" is given twice", member->string);
         if (r->failed)
             return;
-        found[i] = cJSON_IsNull(member) ? NULL : member;
+        found[i] = cJSON_IsNull(member) ? nullptr : member;
     }
 }
 
-static size_t open_list(tj_reader *r, const tj_node *node, tj_wire item, const void **first)
+static size_t open_list(tj_reader *r, const tj_node *node, tj_wire, const void **first)
 {
-    (void)item;
     const cJSON *array = node->at;
     if (!cJSON_IsArray(array)) {
         tj_reader_fail(r, node, "expected a list");
@@ -45,9 +44,8 @@ static size_t open_list(tj_reader *r, const tj_node *node, tj_wire item, const v
     return (size_t)cJSON_GetArraySize(array);
 }
 
-static const void *next_item(const void *item, tj_wire wire)
+static const void *next_item(const void *item, tj_wire)
 {
-    (void)wire;
     return ((const cJSON *)item)->next;
 }
 
@@ -126,7 +124,7 @@ static tj_bytes read_bytes(tj_reader *r, const tj_node *node)
     tj_items list = tj_items_of(r, node, TJ_WIRE_U8);
     unsigned char *bytes = tj_arena_alloc(r->arena, list.count);
     while (tj_next_item(r, &list))
-        bytes[list.item.index] = (unsigned char)read_integer(r, &list.item, TJ_WIRE_U8, NULL);
+        bytes[list.item.index] = (unsigned char)read_integer(r, &list.item, TJ_WIRE_U8, nullptr);
     return (tj_bytes){bytes, list.count};
 }
 

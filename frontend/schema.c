@@ -8,20 +8,20 @@
 #define OP(name)         {#name, TJ_OP_##name + 1}
 #define TAG(name, first) {name "Attribute", TJ_OP_##first + 1}
 
-ENUM(old_types, "type", NULL,
+ENUM(old_types, "type", nullptr,
     TYPE(UNKNOWN), TYPE(BOOL), TYPE(UINT8), TYPE(INT4), TYPE(INT8), TYPE(INT16), TYPE(INT32), TYPE(INT48),
     {"FP32", TJ_FP32, "FLOAT"}, TYPE(UINT16), TYPE(FP16), TYPE(BF16), TYPE(SHAPE));
 ENUM(types, "type", &old_types,
     TYPE(UNKNOWN), TYPE(BOOL), TYPE(INT4), TYPE(INT8), TYPE(INT16), TYPE(INT32), TYPE(INT48), TYPE(FP32),
     TYPE(FP16), TYPE(BF16), TYPE(SHAPE), TYPE(FP8E4M3), TYPE(FP8E5M2), TYPE(FP6E2M3), TYPE(FP6E3M2),
     TYPE(FP4E2M1), TYPE(FP8UE8M0), TYPE(INT64), TYPE(MXINT8));
-ENUM(resize_modes, "mode", NULL, {"UNKNOWN"}, {"NEAREST", TJ_RESIZE_NEAREST}, {"BILINEAR", TJ_RESIZE_BILINEAR});
-ENUM(nan_modes, "NaN mode", NULL, {"UNKNOWN"}, {"PROPAGATE", TJ_NAN_PROPAGATE}, {"IGNORE", TJ_NAN_IGNORE});
-ENUM(roundings, "rounding mode", NULL, {"UNKNOWN"}, {"SINGLE_ROUND", TJ_ROUND_SINGLE},
+ENUM(resize_modes, "mode", nullptr, {"UNKNOWN"}, {"NEAREST", TJ_RESIZE_NEAREST}, {"BILINEAR", TJ_RESIZE_BILINEAR});
+ENUM(nan_modes, "NaN mode", nullptr, {"UNKNOWN"}, {"PROPAGATE", TJ_NAN_PROPAGATE}, {"IGNORE", TJ_NAN_IGNORE});
+ENUM(roundings, "rounding mode", nullptr, {"UNKNOWN"}, {"SINGLE_ROUND", TJ_ROUND_SINGLE},
     {"INEXACT_ROUND", TJ_ROUND_INEXACT}, {"DOUBLE_ROUND", TJ_ROUND_DOUBLE});
-ENUM(block_sizes, "block size", NULL, {"UNKNOWN"}, {"BLOCK_SIZE_1", 1}, [32] = {"BLOCK_SIZE_32", 32});
-ENUM(block_shapes, "block shape", NULL, {"UNKNOWN"}, [32] = {"BLOCK_SHAPE_32", 32});
-ENUM(old_ops, "operator", NULL,
+ENUM(block_sizes, "block size", nullptr, {"UNKNOWN"}, {"BLOCK_SIZE_1", 1}, [32] = {"BLOCK_SIZE_32", 32});
+ENUM(block_shapes, "block shape", nullptr, {"UNKNOWN"}, [32] = {"BLOCK_SHAPE_32", 32});
+ENUM(old_ops, "operator", nullptr,
     {0}, OP(ARGMAX), OP(AVG_POOL2D), OP(CONV2D), OP(CONV3D), OP(DEPTHWISE_CONV2D), OP(FULLY_CONNECTED),
     OP(MATMUL), OP(MAX_POOL2D), OP(TRANSPOSE_CONV2D), OP(CLAMP), {0}, OP(SIGMOID), OP(TANH), OP(ADD),
     OP(ARITHMETIC_RIGHT_SHIFT), OP(BITWISE_AND), OP(BITWISE_OR), OP(BITWISE_XOR), OP(INTDIV), OP(LOGICAL_AND),
@@ -32,7 +32,7 @@ ENUM(old_ops, "operator", NULL,
     OP(REDUCE_PRODUCT), OP(REDUCE_SUM), OP(CONCAT), OP(PAD), OP(RESHAPE), OP(REVERSE), OP(SLICE), OP(TILE),
     OP(TRANSPOSE), OP(GATHER), OP(SCATTER), OP(RESIZE), OP(CAST), OP(RESCALE), OP(CONST), OP(IDENTITY),
     OP(CUSTOM), OP(COND_IF), OP(WHILE_LOOP), OP(FFT2D), OP(RFFT2D), OP(ERF), OP(DIM),);
-ENUM(old_tags, "attribute table", NULL,
+ENUM(old_tags, "attribute table", nullptr,
     {"NONE"}, TAG("Pool", AVG_POOL2D), TAG("Conv", CONV2D), TAG("TransposeConv", TRANSPOSE_CONV2D),
     TAG("Pad", PAD), TAG("Axis", ARGMAX), TAG("Reshape", RESHAPE), TAG("Slice", SLICE), TAG("Tile", TILE),
     TAG("Resize", RESIZE), TAG("Clamp", CLAMP), TAG("Rescale", RESCALE), TAG("Mul", MUL),
@@ -51,7 +51,7 @@ static const tj_enumerator ops_at[] = {{0},
 #include "ir/ops.def"
 #undef TJ_OP
 };
-enum { NUMBERED_OPS = TJ_OP_FULLY_CONNECTED + 1 };
+constexpr int NUMBERED_OPS = TJ_OP_FULLY_CONNECTED + 1;
 static const tj_enum ops = {"operator", ops_at, NUMBERED_OPS, &old_ops};
 static const tj_enum tags = {"attribute table", tags_at, NUMBERED_OPS, &old_tags};
 
@@ -195,6 +195,6 @@ int tj_attribute_tag(tj_opcode code, int version)
 
 const tj_table *tj_attribute_table(int tag, int version)
 {
-    static const tj_table empty = {0};
+    static const tj_table empty = {};
     return tag == 0 ? &empty : version >= 100 ? &attribute_tables[tag - 1] : &old_attribute_tables[tag - 1];
 }

@@ -41,7 +41,7 @@ typedef enum tj_meaning {
 // clang-format on
 
 typedef struct tj_enumerator {
-    const char *name; /* NULL if the number is not in use */
+    const char *name; /* null if the number is not in use */
     int value;        /* ours */
     const char *old_name;
 } tj_enumerator;
@@ -62,7 +62,7 @@ typedef struct tj_field {
     int since, until; /* the versions in which the slot means this; 0 is no bound */
 } tj_field;
 
-enum { TJ_MAX_FIELDS = 16 };
+constexpr int TJ_MAX_FIELDS = 16;
 
 typedef struct tj_table {
     const tj_field *fields;

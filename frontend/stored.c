@@ -33,7 +33,7 @@ static tj_type float_format(const tj_dtype *dtype, tj_type wanted)
 
 static tj_shape squeezed(const tj_shape *shape)
 {
-    tj_shape result = {0};
+    tj_shape result = {};
     for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dims[axis] != 1)
             result.dims[result.rank++] = shape->dims[axis];
@@ -74,21 +74,22 @@ static const char *convert(tj_arena *arena, const tj_dtype *dtype, uint64_t bits
     tj_type format = float_format(dtype, type);
     if (format == type) {
         memcpy((char *)buffer + index * dtype->size, &bits, dtype->size);
-        return NULL;
+        return nullptr;
     }
     if (format != TJ_UNKNOWN) {
         double value = tj_float_decode(format, bits);
         tj_set_element_float(type, buffer, index, value);
         double kept = tj_element_float(type, buffer, index);
         return kept == value || (isnan(kept) && isnan(value))
-                   ? NULL
+                   ? nullptr
                    : tj_format(arena, "%.*g", format == TJ_FP64 ? 16 : 9, value);
     }
     int64_t value = integer_from(dtype, bits);
     if (dtype->kind == 'u' && value < 0)
         return tj_format(arena, "%llu", (unsigned long long)bits);
     tj_set_element_int(type, buffer, index, value);
-    return tj_element_int(type, buffer, index) == value ? NULL : tj_format(arena, "%lld", (long long)value);
+    return tj_element_int(type, buffer, index) == value ? nullptr
+                                                        : tj_format(arena, "%lld", (long long)value);
 }
 
 static bool is_laid_out_as(const tj_stored *tensor, tj_type type)

@@ -14,17 +14,17 @@ typedef struct tj_stored {
 } tj_stored;
 
 bool tj_npy_is_likely(const tj_file *file);
-TJ_MUST_USE tj_status tj_npy_parse(tj_arena *arena, const tj_file *file, tj_stored *tensor, tj_diag *diag);
+[[nodiscard]] tj_status tj_npy_parse(tj_arena *arena, const tj_file *file, tj_stored *tensor, tj_diag *diag);
 /* False if the stream failed. */
 bool tj_npy_write(FILE *stream, const tj_tensor_info *info, const void *buffer, int tosa_version);
 
-TJ_MUST_USE tj_status tj_json_tensor_parse(tj_arena *arena, const tj_file *file, tj_stored *tensor,
-                                           tj_diag *diag);
+[[nodiscard]] tj_status tj_json_tensor_parse(tj_arena *arena, const tj_file *file, tj_stored *tensor,
+                                             tj_diag *diag);
 
 /* These convert to the tensor that `info` describes, as tj_tensor_read and tj_tensor_read_expected say. */
-TJ_MUST_USE tj_status tj_stored_to_buffer(tj_arena *arena, const tj_stored *tensor,
-                                          const tj_tensor_info *info, void *buffer, tj_diag *diag);
-TJ_MUST_USE tj_status tj_stored_to_values(tj_arena *arena, const tj_stored *tensor,
-                                          const tj_tensor_info *info, tj_value *values, tj_diag *diag);
+[[nodiscard]] tj_status tj_stored_to_buffer(tj_arena *arena, const tj_stored *tensor,
+                                            const tj_tensor_info *info, void *buffer, tj_diag *diag);
+[[nodiscard]] tj_status tj_stored_to_values(tj_arena *arena, const tj_stored *tensor,
+                                            const tj_tensor_info *info, tj_value *values, tj_diag *diag);
 
 #endif

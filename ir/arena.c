@@ -1,7 +1,6 @@
 #include "ir/arena.h"
 #include <fcntl.h>
 #include <setjmp.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +8,14 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 32 * 1024, FIRST_CAPACITY = 4 };
+constexpr int CHUNK_SIZE = 32 * 1024;
+constexpr int FIRST_CAPACITY = 4;
 
 /* A sanitizer knows only malloc's bounds, so under one nothing shares a chunk. */
 #ifdef TJ_SANITIZED
-enum { MAX_SHARED_SIZE = 0 };
+constexpr int MAX_SHARED_SIZE = 0;
 #else
-enum { MAX_SHARED_SIZE = CHUNK_SIZE / 4 };
+constexpr int MAX_SHARED_SIZE = CHUNK_SIZE / 4;
 #endif
 
 typedef struct tj_chunk {
@@ -33,11 +33,11 @@ bool tj_arena_within(tj_arena *arena, size_t limit, void (*work)(void *context),
     tj_allowance allowance = {limit};
     arena->allowance = &allowance;
     if (setjmp(allowance.exceeded)) {
-        arena->allowance = NULL;
+        arena->allowance = nullptr;
         return false;
     }
     work(context);
-    arena->allowance = NULL;
+    arena->allowance = nullptr;
     return true;
 }
 
@@ -64,7 +64,7 @@ static size_t least_left(usage used)
 
 size_t tj_machine_memory(void)
 {
-    return least_left((usage){0});
+    return least_left((usage){});
 }
 
 size_t tj_memory_left(void)
@@ -76,7 +76,7 @@ size_t tj_memory_left(void)
         return tj_machine_memory();
     bool known = read(file, text, sizeof text - 1) > 0;
     close(file);
-    size_t bytes[FIELDS] = {0};
+    size_t bytes[FIELDS] = {};
     for (int i = 0; known && i < FIELDS; i++)
         bytes[i] = strtoull(at, &at, 10) * (size_t)getpagesize();
     return least_left((usage){bytes[SPACE], bytes[RESIDENT] - bytes[FILES], bytes[DATA]});
@@ -89,15 +89,15 @@ void tj_arena_free(tj_arena *arena)
         free(arena->chunks);
         arena->chunks = next;
     }
-    *arena = (tj_arena){0};
+    *arena = (tj_arena){};
 }
 
 static char *add_chunk(tj_arena *arena, size_t size)
 {
     tj_allowance *allowance = arena->allowance;
-    tj_chunk *chunk = allowance && size > allowance->left ? NULL : calloc(1, sizeof *chunk + size);
+    tj_chunk *chunk = allowance && size > allowance->left ? nullptr : calloc(1, sizeof *chunk + size);
     if (!chunk)
-        return NULL;
+        return nullptr;
     if (allowance)
         allowance->left -= size;
     chunk->next = arena->chunks;
@@ -108,12 +108,12 @@ static char *add_chunk(tj_arena *arena, size_t size)
 void *tj_arena_try(tj_arena *arena, size_t size)
 {
     if (size > MAX_SHARED_SIZE)
-        return size < PTRDIFF_MAX / 2 ? add_chunk(arena, size) : NULL;
+        return size < PTRDIFF_MAX / 2 ? add_chunk(arena, size) : nullptr;
     size = (size_t)tj_round_up(tj_max((int64_t)size, 1), alignof(max_align_t));
     if (size > arena->left) {
         char *bytes = add_chunk(arena, CHUNK_SIZE);
         if (!bytes)
-            return NULL;
+            return nullptr;
         arena->next = bytes;
         arena->left = CHUNK_SIZE;
     }
@@ -153,10 +153,10 @@ char *tj_vformat(tj_arena *arena, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
-    size_t size = (size_t)tj_max(vsnprintf(NULL, 0, format, again), 0) + 1;
+    size_t size = (size_t)tj_max(vsnprintf(nullptr, 0, format, again), 0) + 1;
     va_end(again);
     char *text = tj_arena_alloc(arena, size);
-    (void)vsnprintf(text, size, format, arguments);
+    vsnprintf(text, size, format, arguments);
     return text;
 }
 

@@ -22,7 +22,7 @@ void tj_arena_free(tj_arena *arena);
  * abandoned in that allocation and the result is false. So it must own nothing outside the arena. */
 bool tj_arena_within(tj_arena *arena, size_t limit, void (*work)(void *context), void *context);
 /* What a failed allocation does. */
-_Noreturn void tj_arena_give_up(const tj_arena *arena);
+[[noreturn]] void tj_arena_give_up(const tj_arena *arena);
 
 /* The most memory that this process could have: the machine's, with its swap, or else a resource limit. */
 size_t tj_machine_memory(void);
@@ -30,8 +30,8 @@ size_t tj_machine_memory(void);
 size_t tj_memory_left(void);
 
 /* Zeroed memory, aligned for any scalar. */
-__attribute__((returns_nonnull)) void *tj_arena_alloc(tj_arena *arena, size_t size);
-/* The same, or NULL. */
+[[gnu::returns_nonnull]] void *tj_arena_alloc(tj_arena *arena, size_t size);
+/* The same, or null. */
 void *tj_arena_try(tj_arena *arena, size_t size);
 #define TJ_NEW(arena, type, count) ((type *)tj_arena_alloc(arena, sizeof(type) * (size_t)(count)))
 
@@ -42,10 +42,9 @@ TJ_PRINTF(2) char *tj_format(tj_arena *arena, const char *format, ...);
 char *tj_vformat(tj_arena *arena, const char *format, va_list arguments);
 
 /* Returns `items`, moved if need be, with room for one more than `count`. */
-__attribute__((returns_nonnull)) void *tj_arena_grow(tj_arena *arena, void *items, size_t count,
-                                                     size_t item_size);
+[[gnu::returns_nonnull]] void *tj_arena_grow(tj_arena *arena, void *items, size_t count, size_t item_size);
 
-/* Appends to an array that began as NULL and has only ever grown through this macro. */
+/* Appends to an array that began as null and has only ever grown through this macro. */
 #define TJ_PUSH(arena, items, count, ...)                              \
     do {                                                               \
         (items) = tj_arena_grow(arena, items, count, sizeof *(items)); \

@@ -5,7 +5,7 @@
 #include "tosa_jit.h"
 
 #define TJ_COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define TJ_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define TJ_PRINTF(format_index) [[gnu::format(printf, format_index, (format_index) + 1)]]
 
 /* Returns from the calling function unless `call` gives TJ_OK. */
 #define TJ_TRY(call)                      \

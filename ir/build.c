@@ -1,4 +1,5 @@
 #include "ir/build.h"
+#include <stdckdint.h>
 #include <string.h>
 
 tj_status tj_check_counts(size_t operators, size_t tensors, size_t blocks, tj_diag *diag)
@@ -66,7 +67,7 @@ tj_tensor *tj_use_tensor(tj_graph *graph, tj_block *block, const char *name)
 {
     tj_tensor *tensor = tj_find_tensor(block, name);
     if (!tensor) {
-        tensor = tj_declare_tensor(graph, block, name, TJ_UNKNOWN, &(tj_shape){0});
+        tensor = tj_declare_tensor(graph, block, name, TJ_UNKNOWN, &(tj_shape){});
         tensor->undeclared = true;
     }
     return tensor;
@@ -88,7 +89,7 @@ void tj_declare_variable(tj_graph *graph, tj_tensor *tensor)
         variable->data_short = tensor->data_short;
     }
     tensor->variable = variable->variable;
-    tensor->data = NULL;
+    tensor->data = nullptr;
 }
 
 tj_shape tj_scales_shape(const tj_shape *values)
@@ -123,7 +124,7 @@ void tj_set_shape(tj_tensor *tensor, const tj_shape *shape)
 
 void tj_list_scales(tj_graph *graph, tj_tensor ***tensors, size_t *count)
 {
-    tj_tensor **listed = NULL;
+    tj_tensor **listed = nullptr;
     size_t length = 0;
     for (size_t i = 0; i < *count; i++) {
         TJ_PUSH(&graph->arena, listed, length, (*tensors)[i]);
@@ -214,8 +215,7 @@ tj_tensor_info tj_tensor_describe(const tj_tensor *tensor)
 {
     tj_tensor_info info = {tensor->name, tensor->type, tensor->shape};
     int64_t count = tj_shape_count(&tensor->shape);
-    if (tensor->unranked || count < 0 ||
-        __builtin_mul_overflow((size_t)count, tj_type_size(info.type), &info.size))
+    if (tensor->unranked || count < 0 || ckd_mul(&info.size, (size_t)count, tj_type_size(info.type)))
         info.size = 0;
     return info;
 }

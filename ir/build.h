@@ -6,11 +6,13 @@
 #include "ir/ops.h"
 
 /* Stated limits. Blocks count once for each use, since they are inlined. */
-enum { TJ_MAX_OPERATORS = 250000, TJ_MAX_TENSORS = 500000, TJ_MAX_BLOCKS = 100000 };
+constexpr int TJ_MAX_OPERATORS = 250000;
+constexpr int TJ_MAX_TENSORS = 500000;
+constexpr int TJ_MAX_BLOCKS = 100000;
 
 /* A reader calls this after each thing that it adds, and stops at a failure. */
-TJ_MUST_USE tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag);
-TJ_MUST_USE tj_status tj_check_counts(size_t operators, size_t tensors, size_t blocks, tj_diag *diag);
+[[nodiscard]] tj_status tj_check_graph_limits(const tj_graph *graph, tj_diag *diag);
+[[nodiscard]] tj_status tj_check_counts(size_t operators, size_t tensors, size_t blocks, tj_diag *diag);
 
 /* The first block is the main one, unless the reader says otherwise. */
 tj_block *tj_add_block(tj_graph *graph, const char *name);
@@ -18,7 +20,7 @@ tj_block *tj_add_block(tj_graph *graph, const char *name);
 /* A tensor that its name finds in that block from now on. */
 tj_tensor *tj_declare_tensor(tj_graph *graph, tj_block *block, const char *name, tj_type type,
                              const tj_shape *shape);
-/* The block's tensor of that name, or NULL. */
+/* The block's tensor of that name, or null. */
 tj_tensor *tj_find_tensor(const tj_block *block, const char *name);
 /* The same, or else a stand-in that the check will look for in the blocks around this one. */
 tj_tensor *tj_use_tensor(tj_graph *graph, tj_block *block, const char *name);
@@ -59,7 +61,7 @@ void tj_apply_old_defaults(const tj_graph *graph, tj_op *op);
 
 /* Runs a reader, which is abandoned if the graph's arena, and any that shares its allowance, grow too large.
  */
-TJ_MUST_USE tj_status tj_build_within_memory(tj_graph *graph, void (*read)(void *context), void *context,
-                                             tj_diag *diag);
+[[nodiscard]] tj_status tj_build_within_memory(tj_graph *graph, void (*read)(void *context), void *context,
+                                               tj_diag *diag);
 
 #endif

@@ -19,7 +19,7 @@ void tj_diag_clear(tj_diag *diag)
     if (!diag)
         return;
     tj_arena_free(&diag->arena);
-    *diag = (tj_diag){0};
+    *diag = (tj_diag){};
 }
 
 void tj_diag_free(tj_diag *diag)
@@ -35,7 +35,7 @@ size_t tj_diag_count(const tj_diag *diag)
 
 const tj_message *tj_diag_message(const tj_diag *diag, size_t index)
 {
-    return index < tj_diag_count(diag) ? &diag->messages[index] : NULL;
+    return index < tj_diag_count(diag) ? &diag->messages[index] : nullptr;
 }
 
 const char *tj_diag_text(const tj_diag *diag)
@@ -79,7 +79,7 @@ const char *tj_abridged(tj_arena *arena, const char *text, size_t most)
 
 static const char *keep(tj_arena *arena, const char *text)
 {
-    return text ? tj_printable(arena, text) : NULL;
+    return text ? tj_printable(arena, text) : nullptr;
 }
 
 static const char *with_origin(tj_arena *arena, const tj_origin *origin, const char *text)

@@ -8,11 +8,11 @@
 typedef struct tj_origin {
     int64_t index;     /* in its block, as the file lists them */
     const char *name;  /* as the file spells it, whatever it was upgraded to */
-    const char *block; /* NULL in the main block */
+    const char *block; /* null in the main block */
     const char *tensor, *location;
 } tj_origin;
 
-/* Adds a message and returns `status`. `origin` and `rule` may be NULL. The line reads
+/* Adds a message and returns `status`. `origin` and `rule` may be null. The line reads
  *     operator 2 (CONV3D -> result-0): <text> [Rule]
  * with control characters escaped, so that names from a file are safe to print. */
 TJ_PRINTF(5)
@@ -22,7 +22,8 @@ tj_status tj_vreport(tj_diag *diag, tj_status status, const tj_origin *origin, c
                      const char *format, va_list arguments);
 
 /* The usual failure that no operator is to blame for. Its value is visible to static analysis. */
-#define tj_cannot_run(diag, ...) (tj_report(diag, TJ_CANNOT_RUN, NULL, NULL, __VA_ARGS__), TJ_CANNOT_RUN)
+#define tj_cannot_run(diag, ...) \
+    (tj_report(diag, TJ_CANNOT_RUN, nullptr, nullptr, __VA_ARGS__), TJ_CANNOT_RUN)
 
 /* A copy of `text` with control characters and malformed UTF-8 written as \xNN. */
 const char *tj_printable(tj_arena *arena, const char *text);

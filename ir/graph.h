@@ -23,7 +23,7 @@ typedef enum tj_opcode {
     TJ_OP_COUNT
 } tj_opcode;
 
-enum { TJ_BLOCK_SIZE = 32 };
+constexpr int TJ_BLOCK_SIZE = 32;
 
 typedef struct tj_op tj_op;
 typedef struct tj_block tj_block;
@@ -33,14 +33,14 @@ typedef struct tj_tensor {
     size_t id; /* below the graph's tensor_count */
     tj_type type;
     tj_shape shape;   /* a shape value of n entries has the shape [n] */
-    const void *data; /* laid out as a buffer is (tosa_jit.h), at any alignment; or NULL */
+    const void *data; /* laid out as a buffer is (tosa_jit.h), at any alignment; or null */
     tj_op *producer;
     bool synthetic; /* made by a reader or a pass: the file does not name it */
 
     /* The rest is for the readers and the checks. A dimension of -1 is unknown until it is inferred. */
     tj_block *block;   /* where it is declared */
     size_t variable;   /* 1 + the index of the variable that it stands for, or 0 */
-    size_t data_short; /* how many bytes the file's data lacks; `data` is then NULL */
+    size_t data_short; /* how many bytes the file's data lacks; `data` is then null */
     /* A block-scaled tensor has one for every TJ_BLOCK_SIZE values along its last axis. The upgrade makes
      * the two separate operands. */
     struct tj_tensor *scales;
@@ -144,7 +144,7 @@ struct tj_graph {
     tj_block **blocks;
     size_t block_count, op_count;
     tj_map variable_names;
-    struct tj_file *file; /* a mapped file that constants point into, or NULL */
+    struct tj_file *file; /* a mapped file that constants point into, or null */
     struct tj_source *source;
     tj_graph_state state;
     tj_faults structure_faults;

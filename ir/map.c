@@ -2,7 +2,7 @@
 #include "ir/map.h"
 #include <string.h>
 
-enum { FIRST_SLOTS = 8 };
+constexpr int FIRST_SLOTS = 8;
 
 typedef struct entry {
     void *value;
@@ -84,6 +84,6 @@ void **tj_map_slot(tj_arena *arena, tj_map *map, const void *key, size_t size)
 void *tj_map_get(const tj_map *map, const void *key, size_t size)
 {
     const table *t = map->table;
-    const entry *found = t ? find(t, hash_of(t, key, size), key, size)->entry : NULL;
-    return found ? found->value : NULL;
+    const entry *found = t ? find(t, hash_of(t, key, size), key, size)->entry : nullptr;
+    return found ? found->value : nullptr;
 }

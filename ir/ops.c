@@ -46,7 +46,7 @@ const tj_operand *tj_operand_at(const tj_operand *operands, size_t index)
     for (; operands->name; operands++, index--)
         if (index == 0 || operands->list)
             return operands;
-    return NULL;
+    return nullptr;
 }
 
 tj_type tj_input_type(const tj_op *op, size_t index)

@@ -32,7 +32,7 @@ typedef enum tj_need {
     TJ_NEED_ARGMIN = 1 << 23
 } tj_need;
 
-enum { TJ_NEED_COUNT = 24 };
+constexpr int TJ_NEED_COUNT = 24;
 /* Such as "PRO-INT" and "EXT-FFT", by bit. */
 extern const char *const tj_need_names[TJ_NEED_COUNT];
 /* What using the type asks for, as the values of a block-scaled tensor or by itself. */
@@ -87,7 +87,7 @@ typedef struct tj_op_def {
 extern const tj_op_def tj_op_defs[TJ_OP_COUNT];
 
 const tj_signature *tj_signature_of(const tj_op *op);
-/* The description of operand `index`, or NULL if there can be none. */
+/* The description of operand `index`, or null if there can be none. */
 const tj_operand *tj_operand_at(const tj_operand *operands, size_t index);
 /* The type that an input must have, going by the operands before it or the output; else TJ_UNKNOWN. */
 tj_type tj_input_type(const tj_op *op, size_t index);

@@ -1,7 +1,7 @@
 #include "ir/print.h"
 #include "ir/ops.h"
 
-enum { SHOWN_ELEMENTS = 8 };
+constexpr int SHOWN_ELEMENTS = 8;
 
 typedef struct printer {
     FILE *out;
@@ -10,27 +10,27 @@ typedef struct printer {
 
 static void print_name(printer *p, const char *name)
 {
-    (void)fputs(tj_printable(&p->arena, name), p->out);
+    fputs(tj_printable(&p->arena, name), p->out);
 }
 
 static void print_values(printer *p, tj_type type, const void *data, int64_t count)
 {
-    (void)fputc('[', p->out);
+    fputc('[', p->out);
     for (int64_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
-        (void)fputs(i ? ", " : "", p->out);
+        fputs(i ? ", " : "", p->out);
         if (tj_type_is_float(type))
-            (void)fprintf(p->out, "%g", tj_element_float(type, data, (size_t)i));
+            fprintf(p->out, "%g", tj_element_float(type, data, (size_t)i));
         else
-            (void)fprintf(p->out, "%jd", tj_element_int(type, data, (size_t)i));
+            fprintf(p->out, "%jd", tj_element_int(type, data, (size_t)i));
     }
-    (void)fputs(count > SHOWN_ELEMENTS ? ", ...]" : "]", p->out);
+    fputs(count > SHOWN_ELEMENTS ? ", ...]" : "]", p->out);
 }
 
 static void print_data(printer *p, const char *before, const tj_tensor *tensor)
 {
     if (!tensor->data)
         return;
-    (void)fputs(before, p->out);
+    fputs(before, p->out);
     print_values(p, tensor->type, tensor->data, tj_shape_count(&tensor->shape));
 }
 
@@ -38,17 +38,17 @@ static void print_definitions(printer *p, tj_tensor *const *tensors, size_t coun
 {
     for (size_t i = 0; i < count; i++) {
         const tj_tensor *tensor = tensors[i];
-        (void)fputs(i ? ", " : "", p->out);
+        fputs(i ? ", " : "", p->out);
         print_name(p, tensor->name);
-        (void)fprintf(p->out, ": %s%s", tj_tensor_type_text(&p->arena, tensor),
-                      tj_tensor_shape_text(&p->arena, tensor));
+        fprintf(p->out, ": %s%s", tj_tensor_type_text(&p->arena, tensor),
+                tj_tensor_shape_text(&p->arena, tensor));
     }
 }
 
 static void print_uses(printer *p, tj_tensor *const *tensors, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        (void)fputs(i ? ", " : "", p->out);
+        fputs(i ? ", " : "", p->out);
         print_name(p, tensors[i]->name);
         if (tensors[i]->synthetic)
             print_data(p, "=", tensors[i]);
@@ -59,14 +59,14 @@ static void print_list(printer *p, const char *name, tj_ints values)
 {
     if (!values.count)
         return;
-    (void)fprintf(p->out, " %s=", name);
+    fprintf(p->out, " %s=", name);
     print_values(p, TJ_INT64, values.at, (int64_t)values.count);
 }
 
 static void print_word(printer *p, const char *name, const char *word)
 {
     if (word && *word)
-        (void)fprintf(p->out, " %s=%s", name, tj_printable(&p->arena, word));
+        fprintf(p->out, " %s=%s", name, tj_printable(&p->arena, word));
 }
 
 static void print_flags(printer *p, const tj_attrs *attrs)
@@ -84,7 +84,7 @@ static void print_flags(printer *p, const tj_attrs *attrs)
                  {"output_unsigned", attrs->output_unsigned}};
     for (size_t i = 0; i < TJ_COUNT(flags); i++)
         if (flags[i].set)
-            (void)fprintf(p->out, " %s", flags[i].name);
+            fprintf(p->out, " %s", flags[i].name);
 }
 
 static bool has_axis(tj_opcode code)
@@ -96,23 +96,23 @@ static bool has_axis(tj_opcode code)
 
 static void print_attributes(printer *p, const tj_op *op)
 {
-    static const char *const nan_modes[] = {NULL, "PROPAGATE", "IGNORE"};
-    static const char *const roundings[] = {NULL, "SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND"};
-    static const char *const resize_modes[] = {NULL, "NEAREST", "BILINEAR"};
+    static const char *const nan_modes[] = {nullptr, "PROPAGATE", "IGNORE"};
+    static const char *const roundings[] = {nullptr, "SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND"};
+    static const char *const resize_modes[] = {nullptr, "NEAREST", "BILINEAR"};
     const tj_attrs *attrs = &op->attrs;
     if (has_axis(op->code))
-        (void)fprintf(p->out, " axis=%jd", attrs->axis);
+        fprintf(p->out, " axis=%jd", attrs->axis);
     if (op->code == TJ_OP_CLAMP && op->output_count && tj_type_is_float(op->outputs[0]->type))
-        (void)fprintf(p->out, " min=%g max=%g", attrs->min.f, attrs->max.f);
+        fprintf(p->out, " min=%g max=%g", attrs->min.f, attrs->max.f);
     else if (op->code == TJ_OP_CLAMP)
-        (void)fprintf(p->out, " min=%jd max=%jd", attrs->min.i, attrs->max.i);
+        fprintf(p->out, " min=%jd max=%jd", attrs->min.i, attrs->max.i);
     print_list(p, "kernel", attrs->kernel);
     print_list(p, "stride", attrs->stride);
     print_list(p, "dilation", attrs->dilation);
     print_list(p, "pad", attrs->pad);
     print_list(p, "perms", attrs->perms);
     print_list(p, "output_shape", attrs->output_shape);
-    print_word(p, "acc_type", attrs->acc_type ? tj_type_name(attrs->acc_type) : NULL);
+    print_word(p, "acc_type", attrs->acc_type ? tj_type_name(attrs->acc_type) : nullptr);
     print_word(p, "nan_mode", nan_modes[attrs->nan_mode]);
     print_word(p, "rounding_mode", roundings[attrs->rounding]);
     print_word(p, "mode", resize_modes[attrs->resize_mode]);
@@ -126,34 +126,34 @@ static void print_attributes(printer *p, const tj_op *op)
 
 static void end_line(printer *p)
 {
-    (void)fputc('\n', p->out);
+    fputc('\n', p->out);
     tj_arena_free(&p->arena);
 }
 
 static void print_op(printer *p, const tj_op *op)
 {
-    (void)fprintf(p->out, "%5jd  ", op->origin.index);
+    fprintf(p->out, "%5jd  ", op->origin.index);
     print_definitions(p, op->outputs, op->output_count);
-    (void)fprintf(p->out, "%s%s(", op->output_count ? " = " : "", tj_op_defs[op->code].name);
+    fprintf(p->out, "%s%s(", op->output_count ? " = " : "", tj_op_defs[op->code].name);
     print_uses(p, op->inputs, op->input_count);
     if (op->input_count == 0 && op->output_count == 1)
         print_data(p, "", op->outputs[0]);
-    (void)fputc(')', p->out);
+    fputc(')', p->out);
     print_attributes(p, op);
     end_line(p);
 }
 
 static void print_block(printer *p, const tj_block *block)
 {
-    (void)fputs("\nblock ", p->out);
+    fputs("\nblock ", p->out);
     print_name(p, block->name);
-    (void)fputc('(', p->out);
+    fputc('(', p->out);
     print_definitions(p, block->inputs, block->input_count);
-    (void)fputc(')', p->out);
+    fputc(')', p->out);
     end_line(p);
     for (size_t i = 0; i < block->op_count; i++)
         print_op(p, block->ops[i]);
-    (void)fputs("       return ", p->out);
+    fputs("       return ", p->out);
     print_uses(p, block->outputs, block->output_count);
     end_line(p);
 }
@@ -161,10 +161,10 @@ static void print_block(printer *p, const tj_block *block)
 void tj_print_graph(FILE *out, const tj_graph *graph)
 {
     printer p = {out};
-    (void)fprintf(out, "TOSA %s", tj_version_text(&p.arena, graph->version));
+    fprintf(out, "TOSA %s", tj_version_text(&p.arena, graph->version));
     end_line(&p);
     for (size_t i = 0; i < graph->variable_count; i++) {
-        (void)fputs("variable ", out);
+        fputs("variable ", out);
         print_definitions(&p, &graph->variables[i], 1);
         print_data(&p, " = ", graph->variables[i]);
         end_line(&p);

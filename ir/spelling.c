@@ -2,7 +2,7 @@
 #include "ir/base.h"
 #include <string.h>
 
-enum { LONGEST = 128 };
+constexpr int LONGEST = 128;
 
 static char folded(char c)
 {
@@ -12,7 +12,7 @@ static char folded(char c)
 /* The fewest insertions, deletions, replacements and swaps of neighbours, whatever the case. */
 static int64_t distance(const char *a, int64_t a_length, const char *b, int64_t b_length)
 {
-    int64_t rows[3][LONGEST + 1] = {0};
+    int64_t rows[3][LONGEST + 1] = {};
     for (int64_t i = 0; i <= a_length; i++)
         for (int64_t j = 0; j <= b_length; j++) {
             int64_t *row = rows[i % 3], *above = rows[(i + 2) % 3], best = i + j;
@@ -29,7 +29,7 @@ static int64_t distance(const char *a, int64_t a_length, const char *b, int64_t 
 const char *tj_text_nearest(const char *word, tj_strings candidates)
 {
     int64_t length = (int64_t)strlen(word), least = tj_clamp(length / 3, 1, 3) + 1;
-    const char *nearest = NULL;
+    const char *nearest = nullptr;
     for (size_t i = 0; i < candidates.count; i++) {
         const char *candidate = candidates.at[i];
         if (strcmp(word, candidate) == 0)

@@ -1,8 +1,9 @@
 #include "ir/types.h"
 #include <math.h>
+#include <stdckdint.h>
 #include <string.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files and buffers share one byte order");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files and buffers share one byte order");
 
 const tj_type_def tj_type_defs[TJ_TYPE_COUNT] = {
     [TJ_UNKNOWN] = {"unknown", 1, 8},
@@ -185,7 +186,7 @@ int64_t tj_shape_count(const tj_shape *shape)
 {
     int64_t count = 1;
     for (int i = 0; i < shape->rank; i++)
-        if (shape->dims[i] < 0 || __builtin_mul_overflow(count, shape->dims[i], &count))
+        if (shape->dims[i] < 0 || ckd_mul(&count, count, shape->dims[i]))
             return -1;
     return count;
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* A fault's order is its operator's rank above this many bits of element index. */
-enum { TJ_ELEMENT_BITS = 48 };
+constexpr int TJ_ELEMENT_BITS = 48;
 
 /* One thread's state; its scratch memory follows. */
 typedef struct tj_worker {

@@ -32,7 +32,7 @@ static void freeze_each(LLVMBuilderRef builder, LLVMBasicBlockRef block, bool (*
 /* A loop that accumulates is tight, and one that is short notices an instruction more. */
 static bool gains_from_reduction(LLVMBasicBlockRef head)
 {
-    enum { SHORT = 40 };
+    constexpr int SHORT = 40;
     int count = 0;
     for (LLVMValueRef value = LLVMGetFirstInstruction(head); value;
          value = LLVMGetNextInstruction(value), count++)
@@ -44,13 +44,13 @@ static bool gains_from_reduction(LLVMBasicBlockRef head)
 /* Blocks lie in the order of the source, so an innermost loop ends at the first branch that goes back. */
 static void freeze_function(LLVMBuilderRef builder, LLVMValueRef function)
 {
-    tj_arena arena = {0};
-    tj_map seen = {0}; /* since the last such loop */
+    tj_arena arena = {};
+    tj_map seen = {}; /* since the last such loop */
     LLVMBasicBlockRef outer = LLVMGetFirstBasicBlock(function);
     for (LLVMBasicBlockRef block = outer; block; block = LLVMGetNextBasicBlock(block)) {
         *tj_map_slot(&arena, &seen, (void *)&block, sizeof block) = block;
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
-        LLVMBasicBlockRef head = LLVMGetNumSuccessors(branch) ? LLVMGetSuccessor(branch, 0) : NULL;
+        LLVMBasicBlockRef head = LLVMGetNumSuccessors(branch) ? LLVMGetSuccessor(branch, 0) : nullptr;
         if (!tj_map_get(&seen, (void *)&head, sizeof head))
             continue;
         for (; outer != head; outer = LLVMGetNextBasicBlock(outer))
@@ -58,7 +58,7 @@ static void freeze_function(LLVMBuilderRef builder, LLVMValueRef function)
         if (!gains_from_reduction(head))
             freeze_each(builder, head, is_scaled_index);
         outer = LLVMGetNextBasicBlock(block);
-        seen = (tj_map){0};
+        seen = (tj_map){};
     }
     tj_arena_free(&arena);
 }

@@ -11,17 +11,14 @@
 #include <unistd.h>
 
 /* ORC would print these; the look-up that they break fails too, and is reported. */
-static void ignore_error(void *context, LLVMErrorRef error)
+static void ignore_error(void *, LLVMErrorRef error)
 {
-    (void)context;
     LLVMConsumeError(error);
 }
 
 /* Of ORC's two linkers, only this one can be given gdb's listener through the C API. */
-static LLVMOrcObjectLayerRef linker_for_gdb(void *context, LLVMOrcExecutionSessionRef session,
-                                            const char *triple)
+static LLVMOrcObjectLayerRef linker_for_gdb(void *, LLVMOrcExecutionSessionRef session, const char *)
 {
-    (void)context, (void)triple;
     LLVMOrcObjectLayerRef linker = LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
     LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(linker, LLVMCreateGDBRegistrationListener());
     return linker;
@@ -36,13 +33,13 @@ static LLVMMemoryBufferRef borrow(const tj_object *object)
 static void list_functions(int map, tj_engine *engine, const tj_object *object)
 {
     LLVMMemoryBufferRef buffer = borrow(object);
-    char *message = NULL;
-    LLVMBinaryRef binary = LLVMCreateBinary(buffer, NULL, &message);
-    LLVMSymbolIteratorRef symbol = binary ? LLVMObjectFileCopySymbolIterator(binary) : NULL;
+    char *message = nullptr;
+    LLVMBinaryRef binary = LLVMCreateBinary(buffer, nullptr, &message);
+    LLVMSymbolIteratorRef symbol = binary ? LLVMObjectFileCopySymbolIterator(binary) : nullptr;
     for (; symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
         tj_kernel_function *function;
         const char *name = LLVMGetSymbolName(symbol);
-        if (LLVMGetSymbolSize(symbol) && tj_engine_find(engine, name, &function, NULL) == TJ_OK)
+        if (LLVMGetSymbolSize(symbol) && tj_engine_find(engine, name, &function, nullptr) == TJ_OK)
             dprintf(map, "%zx %zx %s\n", (size_t)function, (size_t)LLVMGetSymbolSize(symbol), name);
     }
     LLVMDisposeSymbolIterator(symbol);
@@ -55,7 +52,7 @@ static void list_functions(int map, tj_engine *engine, const tj_object *object)
 static tj_status tell_perf(tj_engine *engine, const tj_object *objects, size_t count, tj_diag *diag)
 {
     char path[sizeof "/tmp/perf-2147483647.map"];
-    (void)snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     int map = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (map < 0)
         return tj_cannot_run(diag, "cannot write %s: %s", path, strerror(errno));
@@ -69,8 +66,8 @@ static tj_status tell_perf(tj_engine *engine, const tj_object *objects, size_t c
 static LLVMOrcJITTargetMachineBuilderRef plain_machine(void)
 {
     char *triple = LLVMGetDefaultTargetTriple();
-    LLVMTargetRef backend = NULL;
-    bool failed = LLVMGetTargetFromTriple(triple, &backend, NULL);
+    LLVMTargetRef backend = nullptr;
+    bool failed = LLVMGetTargetFromTriple(triple, &backend, nullptr);
     assert(!failed);
     LLVMTargetMachineRef machine = LLVMCreateTargetMachine(backend, triple, "", "", LLVMCodeGenLevelNone,
                                                            LLVMRelocPIC, LLVMCodeModelSmall);
@@ -85,11 +82,11 @@ tj_status tj_engine_new(const tj_object *objects, size_t count, bool symbols, tj
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
     LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(builder, plain_machine());
     if (symbols)
-        LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, linker_for_gdb, NULL);
-    LLVMOrcLLJITRef jit = NULL;
+        LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, linker_for_gdb, nullptr);
+    LLVMOrcLLJITRef jit = nullptr;
     TJ_TRY(tj_llvm_status(LLVMOrcCreateLLJIT(&jit, builder), diag));
     *engine = (tj_engine *)jit;
-    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), ignore_error, NULL);
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), ignore_error, nullptr);
     for (size_t i = 0; i < count; i++)
         TJ_TRY(tj_llvm_status(
             LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), borrow(&objects[i])), diag));
@@ -107,5 +104,5 @@ tj_status tj_engine_find(tj_engine *engine, const char *symbol, tj_kernel_functi
 void tj_engine_free(tj_engine *engine)
 {
     if (engine)
-        (void)tj_llvm_status(LLVMOrcDisposeLLJIT((LLVMOrcLLJITRef)engine), NULL);
+        (void)tj_llvm_status(LLVMOrcDisposeLLJIT((LLVMOrcLLJITRef)engine), nullptr);
 }

@@ -28,8 +28,8 @@ static tj_status message_status(bool failed, char *message, tj_diag *diag)
 
 static tj_status create_machine(tj_module *m, const tj_target *target, tj_diag *diag)
 {
-    LLVMTargetRef backend = NULL;
-    char *message = NULL;
+    LLVMTargetRef backend = nullptr;
+    char *message = nullptr;
     bool failed = LLVMGetTargetFromTriple(target->triple, &backend, &message);
     TJ_TRY(message_status(failed, message, diag));
     m->machine = LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->attributes,
@@ -66,7 +66,7 @@ tj_status tj_module_open(tj_module *m, const tj_target *target, tj_unit *const *
 
 static tj_status optimise(tj_module *m, tj_diag *diag)
 {
-    char *message = NULL;
+    char *message = nullptr;
     bool failed = LLVMVerifyModule(m->emitter.module, LLVMReturnStatusAction, &message);
     TJ_TRY(message_status(failed, message, diag));
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
@@ -82,8 +82,8 @@ static tj_status optimise(tj_module *m, tj_diag *diag)
 tj_status tj_module_finish(tj_module *m, LLVMCodeGenFileType kind, tj_object *object, tj_diag *diag)
 {
     TJ_TRY(optimise(m, diag));
-    LLVMMemoryBufferRef buffer = NULL;
-    char *message = NULL;
+    LLVMMemoryBufferRef buffer = nullptr;
+    char *message = nullptr;
     bool failed = LLVMTargetMachineEmitToMemoryBuffer(m->machine, m->emitter.module, kind, &message, &buffer);
     TJ_TRY(message_status(failed, message, diag));
     *object = (tj_object){malloc(LLVMGetBufferSize(buffer)), LLVMGetBufferSize(buffer)};
@@ -118,14 +118,14 @@ static tj_status print_stage(FILE *stream, tj_module *m, tj_stage stage, tj_diag
     if (stage == TJ_STAGE_ASM) {
         tj_object text;
         TJ_TRY(tj_module_finish(m, LLVMAssemblyFile, &text, diag));
-        (void)fwrite(text.bytes, 1, text.size, stream);
+        fwrite(text.bytes, 1, text.size, stream);
         free(text.bytes);
         return TJ_OK;
     }
     if (stage == TJ_STAGE_LLVM_OPT)
         TJ_TRY(optimise(m, diag));
     char *text = LLVMPrintModuleToString(m->emitter.module);
-    (void)fputs(text, stream);
+    fputs(text, stream);
     LLVMDisposeMessage(text);
     return TJ_OK;
 }

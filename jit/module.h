@@ -12,11 +12,11 @@ typedef struct tj_module {
 } tj_module;
 
 /* Emits the units. Whatever the result, close the module afterwards. */
-TJ_MUST_USE tj_status tj_module_open(tj_module *m, const tj_target *target, tj_unit *const *units,
-                                     size_t count, bool readable, tj_diag *diag);
+[[nodiscard]] tj_status tj_module_open(tj_module *m, const tj_target *target, tj_unit *const *units,
+                                       size_t count, bool readable, tj_diag *diag);
 /* Optimises, and generates code. */
-TJ_MUST_USE tj_status tj_module_finish(tj_module *m, LLVMCodeGenFileType kind, tj_object *object,
-                                       tj_diag *diag);
+[[nodiscard]] tj_status tj_module_finish(tj_module *m, LLVMCodeGenFileType kind, tj_object *object,
+                                         tj_diag *diag);
 void tj_module_close(tj_module *m);
 
 /* Needs: invariant code hoisted out of loops. Makes code generation quicker (bases.c). */

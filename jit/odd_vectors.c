@@ -12,7 +12,7 @@ static bool is_odd_vector(LLVMValueRef value)
 /* Variables are padded already, so phis need nothing. */
 static void pad_for_other_blocks(tj_emitter *e, LLVMValueRef value)
 {
-    LLVMValueRef padded = NULL;
+    LLVMValueRef padded = nullptr;
     for (LLVMUseRef use = LLVMGetFirstUse(value), next; use; use = next) {
         next = LLVMGetNextUse(use);
         LLVMValueRef user = LLVMGetUser(use);

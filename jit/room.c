@@ -3,8 +3,11 @@
 
 /* In bytes, and somewhat above the most seen: a chain of 40 integer divisions takes 3 KB a node in LLVM, and
  * emulated fp8 or integer code for SSE2 up to 300 bytes a node in each of an object's three copies. */
-enum { WORKING_PER_NODE = 4 << 10, KEPT_PER_NODE = 1 << 10, PER_MODULE = 8 << 20 };
-enum { NODES_FOR_LOOPS = 16, NODES_FOR_CONTRACTION = 112 };
+constexpr int WORKING_PER_NODE = 4 << 10;
+constexpr int KEPT_PER_NODE = 1 << 10;
+constexpr int PER_MODULE = 8 << 20;
+constexpr int NODES_FOR_LOOPS = 16;
+constexpr int NODES_FOR_CONTRACTION = 112;
 
 static size_t nodes_of(tj_unit *const *units, size_t count)
 {

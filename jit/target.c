@@ -20,10 +20,12 @@ static const feature_def feature_defs[] = {
     {TJ_I8MM, TJ_AARCH64, "+i8mm,"},
 };
 
-enum { V3 = TJ_SSE4 | TJ_AVX2, V4 = V3 | TJ_AVX512, ICELAKE = V4 | TJ_AVX512_VNNI | TJ_AVX512_VBMI };
+constexpr int V3 = TJ_SSE4 | TJ_AVX2;
+constexpr int V4 = V3 | TJ_AVX512;
+constexpr int ICELAKE = V4 | TJ_AVX512_VNNI | TJ_AVX512_VBMI;
 
 /* About the most of the last cache that a core reaches quickly, whatever the whole chip has. */
-enum { L3_BYTES = 32 << 20 };
+constexpr int L3_BYTES = 32 << 20;
 
 /* LLVM's C API cannot tell what a named CPU has. The first row of an architecture is its baseline. */
 typedef struct cpu_def {
@@ -93,14 +95,14 @@ static unsigned host_features(tj_arena *arena)
     return features & TJ_AVX512 ? features : features & (V3 | TJ_AVX_VNNI);
 }
 
-/* The baseline if `name` is NULL. */
+/* The baseline if `name` is null. */
 static const cpu_def *find_cpu(tj_architecture architecture, const char *name)
 {
     for (size_t i = 0; i < TJ_COUNT(cpu_defs); i++)
         if (cpu_defs[i].architecture == architecture &&
             (!name || lists(cpu_defs[i].names, name, strlen(name))))
             return &cpu_defs[i];
-    return NULL;
+    return nullptr;
 }
 
 static tj_status unknown_cpu(tj_arena *arena, tj_architecture architecture, const char *name, tj_diag *diag)
@@ -141,7 +143,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .rounds = arm || (has & TJ_SSE4),
         .scales = has & TJ_AVX512,
     };
-    const char *attributes = arm ? "+neon," : has & TJ_AVX512 ? TJ_LLVM_WIDE_VECTORS : "";
+    const char *attributes = arm ? "+neon," : "";
     for (size_t i = 0; i < TJ_COUNT(feature_defs); i++)
         if (has & feature_defs[i].feature)
             attributes = tj_format(arena, "%s%s", attributes, feature_defs[i].attributes);
@@ -152,7 +154,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
 tj_status tj_target_choose(tj_arena *arena, const tj_options *options, tj_target *target, tj_diag *diag)
 {
     const char *host = adopt(arena, LLVMGetDefaultTargetTriple());
-    const char *name = options->cpu && strcmp(options->cpu, "native") != 0 ? options->cpu : NULL;
+    const char *name = options->cpu && strcmp(options->cpu, "native") != 0 ? options->cpu : nullptr;
     *target = (tj_target){.triple = options->target ? adopt(arena, LLVMNormalizeTargetTriple(options->target))
                                                     : host};
     target->architecture = architecture_of(target->triple);
@@ -170,7 +172,7 @@ tj_status tj_target_choose(tj_arena *arena, const tj_options *options, tj_target
             l3_bytes = native ? sysconf(_SC_LEVEL3_CACHE_SIZE) : 0;
     target->features = native ? present : cpu->features;
     target->runs_here = same_kind && !(target->features & ~present);
-    target->tune = native ? adopt(arena, LLVMGetHostCPUName()) : name ? tj_llvm_cpu_name(name) : "generic";
+    target->tune = native ? adopt(arena, LLVMGetHostCPUName()) : name ? name : "generic";
     describe(arena, target, l2_bytes > 0 ? l2_bytes : cpu->l2_kib * 1024,
              l3_bytes > 0 ? tj_min(l3_bytes, L3_BYTES) : L3_BYTES);
     return TJ_OK;

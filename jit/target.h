@@ -27,7 +27,7 @@ typedef struct tj_target {
 } tj_target;
 
 /* From options->cpu and options->target. The strings live in `arena`. */
-TJ_MUST_USE tj_status tj_target_choose(tj_arena *arena, const tj_options *options, tj_target *target,
-                                       tj_diag *diag);
+[[nodiscard]] tj_status tj_target_choose(tj_arena *arena, const tj_options *options, tj_target *target,
+                                         tj_diag *diag);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Below this many operations a kernel runs for about a microsecond even if it is compiled badly. */
-static const double hot_work = 8192;
+constexpr double hot_work = 8192;
 
 typedef struct hasher {
     llvm_blake3_hasher state;
@@ -39,7 +39,7 @@ static void add_node(hasher *h, const tj_node *node)
     ADD(h, node->prim, node->type, id_of(in[0]), id_of(in[1]), id_of(in[2]), id_of(in[3]), node->value.i,
         tj_range_within(node->range, (tj_range){0, tj_bits(node->type) - 1}),
         node->prim == TJ_PRIM_ADD && !tj_is_real(node->type) && tj_never_wraps(TJ_PRIM_ADD, in[0], in[1]),
-        node->domain != NULL, tj_is_byte_table(node));
+        node->domain != nullptr, tj_is_byte_table(node));
     if (node->layout)
         add_access(h, node->buffer, node->layout);
     if (node->prim == TJ_PRIM_LOOKUP) /* a table is searched only where it can be read */
@@ -60,17 +60,17 @@ static void add_contraction(hasher *h, const tj_contraction *c)
     const tj_winograd *w = c->winograd;
     ADD(h, c->shortened, c->batches, c->rows, c->columns, c->depth, c->operand, c->multiplier, c->group,
         c->ways, c->tile_rows, c->tile_columns, c->may_keep_sums, c->part_rows,
-        c->weights.buffer->space == TJ_SPACE_CONSTANT, w != NULL);
+        c->weights.buffer->space == TJ_SPACE_CONSTANT, w != nullptr);
     add_access(h, c->input.buffer, &c->input.layout);
     add_access(h, c->weights.buffer, &c->weights.layout);
-    add_access(h, NULL, &c->taps);
+    add_access(h, nullptr, &c->taps);
     if (!w)
         return;
     ADD(h, w->axes[0].outputs, w->axes[0].points, w->axes[1].outputs, w->axes[1].points, w->height, w->width,
         w->block, w->run, w->axes[0].spacing, w->axes[1].spacing);
     add_access(h, w->plain_weights.buffer, &w->plain_weights.layout);
-    add_access(h, NULL, &w->runs);
-    add_access(h, NULL, &w->window);
+    add_access(h, nullptr, &w->runs);
+    add_access(h, nullptr, &w->window);
 }
 
 static void find_digest(const tj_step *step, uint8_t *digest)
@@ -79,7 +79,7 @@ static void find_digest(const tj_step *step, uint8_t *digest)
     hasher h = {.step = step};
     llvm_blake3_hasher_init(&h.state);
     ADD(&h, k->count, k->reduce_step, k->reduce_size, k->slide_step, k->slide_size, k->serial, k->walks,
-        k->contraction != NULL, (int64_t)k->node_count, (int64_t)k->store_count, (int64_t)k->check_count);
+        k->contraction != nullptr, (int64_t)k->node_count, (int64_t)k->store_count, (int64_t)k->check_count);
     if (k->contraction)
         add_contraction(&h, k->contraction);
     for (size_t i = 0; i < k->node_count; i++)
@@ -89,8 +89,8 @@ static void find_digest(const tj_step *step, uint8_t *digest)
     for (size_t i = 0; i < k->check_count; i++) {
         const tj_check *check = &k->checks[i];
         ADD(&h, id_of(check->holds), id_of(check->values[0]), id_of(check->values[1]), check->rank,
-            check->shape != NULL, id_of(check->doubt));
-        add_access(&h, NULL, check->element);
+            check->shape != nullptr, id_of(check->doubt));
+        add_access(&h, nullptr, check->element);
     }
     llvm_blake3_hasher_finalize(&h.state, digest, LLVM_BLAKE3_OUT_LEN);
 }
@@ -98,7 +98,7 @@ static void find_digest(const tj_step *step, uint8_t *digest)
 /* Such as conv2d_rescale_clamp_3: the first few operators, then a number. */
 static const char *symbol_for(tj_arena *arena, const tj_kernel *kernel, size_t number)
 {
-    enum { MAX_NAMED = 4 };
+    constexpr int MAX_NAMED = 4;
     const char *operators = kernel->op_count ? "" : "copy_";
     for (size_t i = 0; i < kernel->op_count && i < MAX_NAMED; i++)
         operators = tj_format(arena, "%s%s_", operators, kernel->ops[i]->origin.name);
@@ -114,7 +114,7 @@ tj_units tj_find_units(tj_plan *plan)
 {
     tj_arena *arena = &plan->arena;
     tj_units units = {.of_step = TJ_NEW(arena, tj_unit *, plan->step_count)};
-    tj_map known = {0};
+    tj_map known = {};
     double total = 0;
     for (size_t i = 0; i < plan->step_count; i++) {
         const tj_step *step = &plan->steps[i];

@@ -8,7 +8,7 @@ typedef struct owned_case {
     tj_arena arena;
 } owned_case;
 
-/* Leaves `tosa_file` NULL if the file turns out to be something else. */
+/* Leaves `tosa_file` null if the file turns out to be something else. */
 static tj_status read_case(owned_case *self, const char *path, bool is_folder, tj_diag *diag)
 {
     tj_case *test = &self->test;
@@ -29,12 +29,12 @@ static tj_status read_case(owned_case *self, const char *path, bool is_folder, t
 
 tj_status tj_case_load(const char *path, tj_case **test, tj_diag *diag)
 {
-    *test = NULL;
+    *test = nullptr;
     struct stat status;
     /* A pipe can be read only once, and has no folder for a case's other files. */
     if (stat(path, &status) != 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
         return TJ_OK;
-    tj_arena arena = {0};
+    tj_arena arena = {};
     owned_case *self = TJ_NEW(&arena, owned_case, 1);
     self->arena = arena;
     tj_status result = read_case(self, path, S_ISDIR(status.st_mode), diag);

@@ -4,12 +4,12 @@
 #include "lib/source.h"
 #include <stdlib.h>
 
-enum { MAX_THREADS = 1024 };
+constexpr int MAX_THREADS = 1024;
 
 /* All that comes before a look in the cache. */
 static tj_status begin_build(tj_graph *graph, const tj_options *options, tj_build *build, tj_diag *diag)
 {
-    *build = (tj_build){.plan.options = options ? *options : (tj_options){0}};
+    *build = (tj_build){.plan.options = options ? *options : (tj_options){}};
     tj_plan *plan = &build->plan;
     if (plan->options.threads < 0 || plan->options.threads > MAX_THREADS)
         return tj_cannot_run(diag, "threads is %d, expected 0 to %d", plan->options.threads, MAX_THREADS);
@@ -95,14 +95,14 @@ static tj_status compile(tj_graph *graph, const tj_options *options, tj_build *b
 
 tj_status tj_compile(tj_graph *graph, const tj_options *options, tj_program **program, tj_diag *diag)
 {
-    tj_build build = {0};
+    tj_build build = {};
     *program = calloc(1, sizeof **program);
     tj_status status =
         *program ? compile(graph, options, &build, *program, diag) : tj_cannot_run(diag, "out of memory");
     tj_arena_free(&build.plan.arena);
     if (status != TJ_OK) {
         tj_program_free(*program);
-        *program = NULL;
+        *program = nullptr;
     }
     return status;
 }

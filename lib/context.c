@@ -7,7 +7,7 @@
 /* Each thread's block starts on a page of its own; with guards, it ends against one instead. */
 static tj_status make_workers(tj_context *context, tj_diag *diag)
 {
-    enum { PAGE = 4096 };
+    constexpr int PAGE = 4096;
     const tj_program *program = context->program;
     size_t threads = (size_t)program->threads, size = sizeof(tj_worker) + program->scratch_bytes;
     size_t guard = program->guard_scratch ? TJ_GUARD_BYTES : 0;
@@ -59,7 +59,7 @@ tj_status tj_context_new(const tj_program *program, tj_context **context, tj_dia
     tj_status status = *context ? set_up(*context, program, diag) : tj_cannot_run(diag, "out of memory");
     if (status != TJ_OK) {
         tj_context_free(*context);
-        *context = NULL;
+        *context = nullptr;
     }
     return status;
 }
@@ -146,7 +146,7 @@ size_t tj_profile_count(const tj_context *context)
 tj_step_profile tj_profile_step(const tj_context *context, size_t index)
 {
     if (index >= tj_profile_count(context))
-        return (tj_step_profile){0};
+        return (tj_step_profile){};
     tj_step_profile profile = context->program->instructions[index].about;
     profile.start_ms = context->slots[index].start_ms;
     profile.ms = context->slots[index].ms;

@@ -5,7 +5,8 @@
 
 /* A piece is a huge page, so no two threads fault on the same one. A sip is hashed while it is in the cache.
  */
-enum { PIECE = 2 << 20, SIP = 256 << 10 };
+constexpr int PIECE = 2 << 20;
+constexpr int SIP = 256 << 10;
 
 typedef struct source {
     char *bytes;
@@ -31,9 +32,8 @@ static tj_digest hash(const source *s, int64_t start, int64_t end)
     return digest;
 }
 
-static void hash_pieces(const void *job, int thread, int64_t begin, int64_t end)
+static void hash_pieces(const void *job, int, int64_t begin, int64_t end)
 {
-    (void)thread;
     const source *s = *(const source *const *)job;
     for (int64_t i = begin; i < end; i++)
         s->pieces[i] = hash(s, i * PIECE, tj_min((i + 1) * PIECE, s->size));
@@ -41,7 +41,7 @@ static void hash_pieces(const void *job, int thread, int64_t begin, int64_t end)
 
 tj_digest tj_digest_file(tj_pool *pool, int descriptor, off_t offset, void *bytes, size_t size)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     tj_digest only;
     int64_t count = tj_ceil_div((int64_t)size, PIECE), total = count * (int64_t)sizeof only;
     source s = {bytes, (int64_t)size, descriptor, offset,

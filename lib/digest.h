@@ -3,7 +3,6 @@
 #define TJ_LIB_DIGEST_H
 
 #include "lib/pool.h"
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -11,7 +10,7 @@ typedef struct tj_digest {
     uint8_t bytes[32];
 } tj_digest;
 
-/* `pool` may be NULL. */
+/* `pool` may be null. */
 tj_digest tj_digest_of(tj_pool *pool, const void *bytes, size_t size);
 /* The same for part of a file, which it reads into `bytes` on the way. What cannot be read stays as it was.
  */

@@ -24,11 +24,11 @@ static tj_status print_stage(FILE *stream, tj_graph *graph, const tj_options *op
 tj_status tj_dump(tj_graph *graph, const tj_options *options, tj_stage stage, char **text, tj_diag *diag)
 {
     size_t size = 0;
-    *text = NULL;
+    *text = nullptr;
     FILE *stream = open_memstream(text, &size);
     if (!stream)
         return tj_cannot_run(diag, "out of memory");
-    tj_build build = {0};
+    tj_build build = {};
     tj_status status = print_stage(stream, graph, options, stage, &build, diag);
     tj_arena_free(&build.plan.arena);
     bool failed = ferror(stream);
@@ -36,7 +36,7 @@ tj_status tj_dump(tj_graph *graph, const tj_options *options, tj_stage stage, ch
         status = tj_cannot_run(diag, "out of memory");
     if (status != TJ_OK) {
         free(*text);
-        *text = NULL;
+        *text = nullptr;
     }
     return status;
 }

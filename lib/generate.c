@@ -5,9 +5,11 @@
 
 /* A module costs about as much to set up as a small kernel does to compile. A limit on their size keeps
  * memory flat. */
-enum { MIN_COLD_UNITS = 3, MAX_UNITS_PER_MODULE = 64 };
+constexpr int MIN_COLD_UNITS = 3;
+constexpr int MAX_UNITS_PER_MODULE = 64;
 /* A thread's stack and its heap in glibc, which count against `ulimit -v`; and the memory that earns one. */
-enum { THREAD_SPACE = (8 + 64) << 20, MEMORY_PER_THREAD = 512 << 20 };
+constexpr int THREAD_SPACE = (8 + 64) << 20;
+constexpr int MEMORY_PER_THREAD = 512 << 20;
 
 int tj_compiling_threads(const tj_program *program)
 {
@@ -61,9 +63,8 @@ static void deal_units(tj_build *build, bool hot, jobs *j)
 }
 
 /* Jobs differ too much to be shared out in ranges, so each thread takes the next until none is left. */
-static void do_jobs(const void *job, int thread, int64_t begin, int64_t end)
+static void do_jobs(const void *job, int, int64_t, int64_t)
 {
-    (void)thread, (void)begin, (void)end;
     jobs *j = *(jobs *const *)job;
     const tj_plan *plan = &j->build->plan;
     size_t count = j->module_count + plan->buffer_counts[TJ_SPACE_CONSTANT];
@@ -109,7 +110,7 @@ static tj_status collect_objects(const jobs *j, tj_status status, tj_diag *diag)
 
 tj_status tj_generate(tj_build *build, tj_pool *pool, tj_program *program, tj_diag *diag)
 {
-    enum { CONSTANTS_WORTH_THREADS = 1 << 20 };
+    constexpr int CONSTANTS_WORTH_THREADS = 1 << 20;
     size_t constants = build->plan.space_sizes[TJ_SPACE_CONSTANT];
     TJ_TRY(tj_pages_new(&program->constants, constants, "constants", diag));
     jobs j = {build, program};

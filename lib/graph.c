@@ -9,7 +9,7 @@
 /* Hands the graph to the caller, or frees it. */
 static tj_status finish(tj_status status, tj_graph *graph, tj_graph **result)
 {
-    *result = status == TJ_OK ? graph : NULL;
+    *result = status == TJ_OK ? graph : nullptr;
     if (status != TJ_OK)
         tj_graph_free(graph);
     return status;
@@ -19,18 +19,19 @@ static tj_status finish(tj_status status, tj_graph *graph, tj_graph **result)
 static void note_source(tj_graph *graph, const char *bytes, size_t size)
 {
     graph->source = TJ_NEW(&graph->arena, tj_source, 1);
-    *graph->source = tj_graph_borrows(bytes, size) ? (tj_source){bytes, size}
-                                                   : (tj_source){.digest = tj_digest_of(NULL, bytes, size)};
+    *graph->source = tj_graph_borrows(bytes, size)
+                         ? (tj_source){bytes, size}
+                         : (tj_source){.digest = tj_digest_of(nullptr, bytes, size)};
 }
 
 static tj_status read_file(const char *path, tj_graph *graph, tj_diag *diag)
 {
     tj_file *file = graph->file = TJ_NEW(&graph->arena, tj_file, 1);
-    struct stat before = {0};
+    struct stat before = {};
     (void)stat(path, &before);
     TJ_TRY(tj_file_open(path, file, diag));
     note_source(graph, file->bytes, file->size);
-    graph->source->path = file->mapped ? tj_format(&graph->arena, "%s", path) : NULL;
+    graph->source->path = file->mapped ? tj_format(&graph->arena, "%s", path) : nullptr;
     graph->source->file = before;
     TJ_TRY(tj_read_graph(file->bytes, file->size, path, graph, diag));
     if (!tj_graph_borrows(file->bytes, file->size))
@@ -54,7 +55,7 @@ static tj_status read_memory(const char *bytes, size_t size, tj_graph *graph, tj
         bytes = memcpy(copy, bytes, size);
     }
     note_source(graph, bytes, size);
-    return tj_read_graph(bytes, size, NULL, graph, diag);
+    return tj_read_graph(bytes, size, nullptr, graph, diag);
 }
 
 tj_status tj_graph_load_memory(const void *bytes, size_t size, tj_graph **graph, tj_diag *diag)
@@ -91,19 +92,19 @@ size_t tj_graph_count(const tj_graph *graph, tj_role role)
                                : graph->variable_count;
 }
 
-/* NULL past the end. */
+/* null past the end. */
 static tj_tensor *tensor_at(const tj_graph *graph, tj_role role, size_t index)
 {
     tj_tensor **list = role == TJ_INPUT    ? graph->main->inputs
                        : role == TJ_OUTPUT ? graph->main->outputs
                                            : graph->variables;
-    return index < tj_graph_count(graph, role) ? list[index] : NULL;
+    return index < tj_graph_count(graph, role) ? list[index] : nullptr;
 }
 
 tj_tensor_info tj_graph_tensor(const tj_graph *graph, tj_role role, size_t index)
 {
     const tj_tensor *tensor = tensor_at(graph, role, index);
-    return tensor ? tj_tensor_describe(tensor) : (tj_tensor_info){0};
+    return tensor ? tj_tensor_describe(tensor) : (tj_tensor_info){};
 }
 
 bool tj_graph_is_scales(const tj_graph *graph, tj_role role, size_t index)
@@ -132,7 +133,7 @@ tj_status tj_graph_set_input_shape(tj_graph *graph, size_t index, const tj_shape
             tj_set_shape(input, shape);
         return TJ_OK;
     }
-    tj_arena arena = {0};
+    tj_arena arena = {};
     tj_status status = tj_cannot_run(diag, "wrong shape: input %s is %s, and cannot be %s", input->name,
                                      tj_tensor_shape_text(&arena, input), tj_shape_text(&arena, shape));
     tj_arena_free(&arena);

@@ -4,7 +4,7 @@
 
 char *tj_text_printable(const char *text)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     char *copy = strdup(tj_printable(&arena, text));
     tj_arena_free(&arena);
     return copy;
@@ -28,7 +28,7 @@ static tj_operator_info describe(tj_arena *arena, const tj_op *op)
 
 void tj_graph_visit(const tj_graph *graph, void (*visit)(const tj_operator_info *, void *), void *user)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     for (size_t b = 0; b < graph->block_count; b++)
         for (size_t i = 0; i < graph->blocks[b]->op_count; i++) {
             tj_operator_info info = describe(&arena, graph->blocks[b]->ops[i]);
@@ -43,5 +43,5 @@ const char *tj_graph_need(const tj_graph *graph, size_t index)
     for (int bit = 0; bit < TJ_NEED_COUNT; bit++)
         if (graph->usage.needs >> bit & 1 && index-- == 0)
             return tj_need_names[bit];
-    return NULL;
+    return nullptr;
 }

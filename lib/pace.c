@@ -3,7 +3,9 @@
 
 /* A period starts with a trial of the way in use, and then one of the other. Their first runs are not timed:
  * they wake the workers and move the data. */
-enum { PERIOD = 512, TRIAL = 8, UNTIMED = 3 };
+constexpr int PERIOD = 512;
+constexpr int TRIAL = 8;
+constexpr int UNTIMED = 3;
 
 static bool is_timed(const tj_pace *pace)
 {

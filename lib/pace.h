@@ -4,7 +4,6 @@
 #ifndef TJ_LIB_PACE_H
 #define TJ_LIB_PACE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* All zero begins with one thread. */

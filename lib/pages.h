@@ -11,7 +11,7 @@ typedef struct tj_pages {
 } tj_pages;
 
 /* `what` names the memory if there is not enough. */
-TJ_MUST_USE tj_status tj_pages_new(tj_pages *pages, size_t size, const char *what, tj_diag *diag);
+[[nodiscard]] tj_status tj_pages_new(tj_pages *pages, size_t size, const char *what, tj_diag *diag);
 void tj_pages_free(tj_pages *pages);
 
 typedef struct tj_offsets {
@@ -20,6 +20,6 @@ typedef struct tj_offsets {
 } tj_offsets;
 
 /* Makes TJ_GUARD_BYTES at each offset inaccessible. */
-TJ_MUST_USE tj_status tj_pages_guard(const tj_pages *pages, tj_offsets guards, tj_diag *diag);
+[[nodiscard]] tj_status tj_pages_guard(const tj_pages *pages, tj_offsets guards, tj_diag *diag);
 
 #endif

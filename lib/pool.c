@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +12,14 @@
 #include <unistd.h>
 
 /* An idle worker watches for work this long, which bridges the gaps between kernels, and then sleeps. */
-enum { WATCH_NS = 200 * 1000, SPINS_PER_YIELD = 256, CACHE_LINE = 128 };
+constexpr int WATCH_NS = 200 * 1000;
+constexpr int SPINS_PER_YIELD = 256;
+constexpr int CACHE_LINE = 128;
 /* Each visit to another thread's share moves cache lines between cores, which can take longer than a few
  * pieces do. So a thread takes its last pieces at once, and gives the others a moment to finish before it
  * helps them. */
-enum { FEW_PIECES = 32, PATIENCE_NS = 3000 };
+constexpr int FEW_PIECES = 32;
+constexpr int PATIENCE_NS = 3000;
 
 /* One thread's share of a loop. The same thread gets the same part of each loop, where its cache is warm. */
 typedef struct share {
@@ -168,7 +170,7 @@ static void *work(void *argument)
             help_others(s->pool, thread);
         await_work(s);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Workers take no signals: those are for the application's own threads. */
@@ -181,10 +183,10 @@ static void start_workers(tj_pool *pool)
     for (pool->started = 0; pool->started + 1 < pool->threads; pool->started++) {
         share *s = &pool->shares[pool->started + 1];
         s->pool = pool;
-        if (sem_init(&s->wake, 0, 0) != 0 || pthread_create(&s->thread, NULL, work, s) != 0)
+        if (sem_init(&s->wake, 0, 0) != 0 || pthread_create(&s->thread, nullptr, work, s) != 0)
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 tj_pool *tj_pool_new(int threads)
@@ -205,7 +207,7 @@ void tj_pool_free(tj_pool *pool)
         for (int i = 1; i <= pool->started; i++)
             wake(&pool->shares[i]);
         for (int i = 1; i <= pool->started; i++)
-            pthread_join(pool->shares[i].thread, NULL);
+            pthread_join(pool->shares[i].thread, nullptr);
     }
     free(pool);
 }

@@ -16,12 +16,12 @@ int tj_core_count(void);
 /* A monotonic clock. */
 int64_t tj_now_ns(void);
 
-/* NULL if memory is short. Threads start when they are first needed. */
+/* null if memory is short. Threads start when they are first needed. */
 tj_pool *tj_pool_new(int threads);
 void tj_pool_free(tj_pool *pool);
 
 /* A job is copied beside each thread's tasks, so that one cache line tells it everything. */
-enum { TJ_MAX_JOB = 32 };
+constexpr int TJ_MAX_JOB = 32;
 
 /* Hands out at least `grain` tasks at a time. One thread at a time may call it. */
 void tj_pool_for(tj_pool *pool, int64_t count, int64_t grain, tj_pool_function *function, const void *job,

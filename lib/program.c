@@ -30,7 +30,7 @@ size_t tj_program_count(const tj_program *program, tj_role role)
 
 tj_tensor_info tj_program_tensor(const tj_program *program, tj_role role, size_t index)
 {
-    return index < tj_program_count(program, role) ? program->ports[role][index] : (tj_tensor_info){0};
+    return index < tj_program_count(program, role) ? program->ports[role][index] : (tj_tensor_info){};
 }
 
 int tj_program_threads(const tj_program *program)

@@ -45,7 +45,7 @@ typedef struct tj_instruction {
 
 typedef struct tj_variable {
     size_t offset;
-    const void *initial;   /* or NULL, */
+    const void *initial;   /* or null, */
     size_t written_offset; /* and then this byte says whether it has a value */
 } tj_variable;
 
@@ -78,20 +78,20 @@ typedef struct tj_build {
 } tj_build;
 
 /* Checks and plans. Whatever the result, release build->plan.arena afterwards. */
-TJ_MUST_USE tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *build,
-                                    tj_diag *diag);
+[[nodiscard]] tj_status tj_build_plan(tj_graph *graph, const tj_options *options, tj_build *build,
+                                      tj_diag *diag);
 
 /* As many of the program's threads as there is the memory for. */
 int tj_compiling_threads(const tj_program *program);
 /* Fills in the program's objects and constants, with a pool of that many threads. */
-TJ_MUST_USE tj_status tj_generate(tj_build *build, tj_pool *pool, tj_program *program, tj_diag *diag);
+[[nodiscard]] tj_status tj_generate(tj_build *build, tj_pool *pool, tj_program *program, tj_diag *diag);
 /* Writes one constant into the blob, which starts as zeros. */
 void tj_place_constant(const tj_buffer *buffer, char *blob);
 
 /* Needs: units that have been emitted. Fills in the program's ports, sizes and instructions. */
-TJ_MUST_USE tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag);
+[[nodiscard]] tj_status tj_schedule(const tj_build *build, tj_program *program, tj_diag *diag);
 
 /* Links the program's objects and finds its kernels. */
-TJ_MUST_USE tj_status tj_program_link(tj_program *program, bool symbols, tj_diag *diag);
+[[nodiscard]] tj_status tj_program_link(tj_program *program, bool symbols, tj_diag *diag);
 
 #endif

@@ -23,7 +23,7 @@ static const char *element_text(tj_arena *arena, const tj_shape *shape, int64_t 
 
 static tj_status complain(const tj_complaint *complaint, const tj_worker *fault, tj_diag *diag)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     int64_t element = fault->order & ((INT64_C(1) << TJ_ELEMENT_BITS) - 1);
     const char *text = element_text(&arena, &complaint->shape, element), *rest = complaint->text;
     for (const char *gap = strchr(rest, '{'); gap; gap = strchr(rest, '{')) {
@@ -84,13 +84,13 @@ static tj_status run_custom(tj_context *context, const tj_instruction *instructi
     const tj_custom *custom = instruction->custom;
     tj_custom_call call = custom->call;
     if (!slot->custom)
-        return tj_report(diag, TJ_CANNOT_RUN, &custom->origin, NULL,
+        return tj_report(diag, TJ_CANNOT_RUN, &custom->origin, nullptr,
                          "no function is registered for \"%s\" of domain \"%s\"", call.name, call.domain);
     call.inputs = (const void *const *)(context->pointers + instruction->first_address);
     call.outputs = context->pointers + instruction->first_address + call.input_count;
     tj_status status = slot->custom(&call, slot->user);
     if (status != TJ_OK)
-        return tj_report(diag, status, &custom->origin, NULL, "the function for \"%s\" failed", call.name);
+        return tj_report(diag, status, &custom->origin, nullptr, "the function for \"%s\" failed", call.name);
     return TJ_OK;
 }
 

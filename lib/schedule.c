@@ -5,15 +5,16 @@
 #include <string.h>
 
 /* Operations worth a thread's while: about half a microsecond's. */
-static const double grain_work = 60e3;
+constexpr double grain_work = 60e3;
 /* The operations of a kernel that is not worth sharing out, and of one that always is. */
-static const double small_work = 100e3, large_work = 2e6;
+constexpr double small_work = 100e3;
+constexpr double large_work = 2e6;
 /* Those of one that is shared out while trial runs show that it pays (pace.h). */
-static const double least_eager_work = 25e3;
+constexpr double least_eager_work = 25e3;
 
 static const char *keep(tj_arena *arena, const char *text)
 {
-    return text ? tj_arena_string(arena, text, strlen(text)) : NULL;
+    return text ? tj_arena_string(arena, text, strlen(text)) : nullptr;
 }
 
 static tj_origin keep_origin(tj_arena *arena, const tj_origin *origin)
@@ -146,7 +147,7 @@ static void add_instruction(const tj_build *build, size_t index, double least_sh
 static void add_instructions(const tj_build *build, tj_program *program)
 {
     const tj_plan *plan = &build->plan;
-    tj_arena temporary = {0};
+    tj_arena temporary = {};
     size_t *moved = TJ_NEW(&temporary, size_t, plan->step_count + 1);
     double least_shared = least_shared_work(plan);
     for (size_t i = 0; i < plan->step_count; i++) {

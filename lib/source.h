@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 typedef struct tj_source {
-    const char *bytes; /* while the graph borrows them; or NULL, */
+    const char *bytes; /* while the graph borrows them; or null, */
     size_t size;
     tj_digest digest; /* and then this is known */
     const char *path; /* if they are a mapped file's, */

@@ -18,19 +18,19 @@ static void print_versions(FILE *out, tj_arena *arena, unsigned set)
 {
     for (const char *separator = ""; set; separator = ", ") {
         int first = __builtin_ctz(set), last = first + __builtin_ctz(~(set >> first)) - 1;
-        (void)fprintf(out, "%s%s", separator, tj_version_text(arena, versions[first]));
+        fprintf(out, "%s%s", separator, tj_version_text(arena, versions[first]));
         if (last > first)
-            (void)fprintf(out, " to %s", tj_version_text(arena, versions[last]));
+            fprintf(out, " to %s", tj_version_text(arena, versions[last]));
         set &= ~0U << (last + 1);
     }
 }
 
 static void print_needs(FILE *out, unsigned needs)
 {
-    (void)fputs(" |", out);
+    fputs(" |", out);
     for (const char *separator = " "; needs; needs &= needs - 1, separator = ", ")
-        (void)fprintf(out, "%s%s", separator, tj_need_names[__builtin_ctz(needs)]);
-    (void)fputs(" |\n", out);
+        fprintf(out, "%s%s", separator, tj_need_names[__builtin_ctz(needs)]);
+    fputs(" |\n", out);
 }
 
 static void print_type(FILE *out, tj_arena *arena, int type)
@@ -40,7 +40,7 @@ static void print_type(FILE *out, tj_arena *arena, int type)
         set |= (tj_version_types(versions[i]) >> type & 1) << i;
     if (!set)
         return;
-    (void)fprintf(out, "| %s | ", tj_type_set_text(arena, TJ_SET(type)));
+    fprintf(out, "| %s | ", tj_type_set_text(arena, TJ_SET(type)));
     print_versions(out, arena, set);
     print_needs(out, type == TJ_TYPE_COUNT ? TJ_NEED_MX_COMMON : tj_type_needs((tj_type)type, false));
 }
@@ -67,31 +67,30 @@ static void print_row(FILE *out, tj_arena *arena, const tj_op_def *def, size_t r
     if (!set)
         return;
     const tj_type_set *columns = def->rows[row].columns;
-    (void)fprintf(out, "| %s | %s", def->name, columns[0] ? "" : "any");
+    fprintf(out, "| %s | %s", def->name, columns[0] ? "" : "any");
     for (tj_column column = TJ_COLUMN_A; column <= TJ_COLUMN_ACC; column++)
         if (columns[column - 1])
-            (void)fprintf(out, "%s%s: %s", column == TJ_COLUMN_A ? "" : "; ",
-                          column_name(def->signature, column),
-                          tj_type_set_text(arena, columns[column - 1] & existing));
-    (void)fputs(" | ", out);
+            fprintf(out, "%s%s: %s", column == TJ_COLUMN_A ? "" : "; ", column_name(def->signature, column),
+                    tj_type_set_text(arena, columns[column - 1] & existing));
+    fputs(" | ", out);
     print_versions(out, arena, set);
     print_needs(out, def->rows[row].needs);
 }
 
 char *tj_support_table(void)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (!out)
-        return NULL;
-    tj_arena arena = {0};
-    (void)fputs(introduction, out);
+        return nullptr;
+    tj_arena arena = {};
+    fputs(introduction, out);
     for (int type = 0; type <= TJ_TYPE_COUNT; type++)
         print_type(out, &arena, type);
-    (void)fputs("\nA row that names no profile runs in either.\n\n"
-                "| Operator | Types | Versions | Needs |\n|---|---|---|---|\n",
-                out);
+    fputs("\nA row that names no profile runs in either.\n\n"
+          "| Operator | Types | Versions | Needs |\n|---|---|---|---|\n",
+          out);
     for (int code = 0; code < TJ_OP_COUNT; code++)
         for (size_t row = 0; row < tj_op_defs[code].row_count; row++)
             print_row(out, &arena, &tj_op_defs[code], row);
@@ -99,5 +98,5 @@ char *tj_support_table(void)
     if (fclose(out) == 0)
         return text;
     free(text);
-    return NULL;
+    return nullptr;
 }

@@ -62,7 +62,7 @@ static tj_status close_tensor(opened *self, tj_status status)
 
 tj_status tj_tensor_read(const char *path, const tj_tensor_info *info, void *buffer, tj_diag *diag)
 {
-    opened self = {0};
+    opened self = {};
     tj_status status = open_as(path, info->type, &self, diag);
     if (status == TJ_OK)
         status = tj_stored_to_buffer(&self.arena, &self.tensor, info, buffer, diag);
@@ -72,7 +72,7 @@ tj_status tj_tensor_read(const char *path, const tj_tensor_info *info, void *buf
 tj_status tj_tensor_read_expected(const char *path, const tj_tensor_info *info, tj_value *values,
                                   tj_diag *diag)
 {
-    opened self = {0};
+    opened self = {};
     tj_status status = open_as(path, info->type, &self, diag);
     if (status == TJ_OK)
         status = tj_stored_to_values(&self.arena, &self.tensor, info, values, diag);
@@ -81,7 +81,7 @@ tj_status tj_tensor_read_expected(const char *path, const tj_tensor_info *info, 
 
 tj_status tj_tensor_read_shape(const char *path, tj_shape *shape, tj_diag *diag)
 {
-    opened self = {0};
+    opened self = {};
     tj_status status = open_tensor(path, &self, diag);
     *shape = self.tensor.shape;
     return close_tensor(&self, status);

@@ -9,7 +9,7 @@ set_target_properties(any_batch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURR
 
 # Programs round an object that is compiled ahead of time. Building them gives the linter their headers.
 function(tj_standalone source name)
-    get_filename_component(program ${source} NAME_WE)
+    cmake_path(GET source STEM program)
     add_custom_command(OUTPUT ${name}.o ${name}.h DEPENDS tosa-jit VERBATIM COMMAND tosa-jit compile
                        ${PROJECT_SOURCE_DIR}/docs/examples/edges -o ${name}.o --header ${name}.h)
     add_executable(${program} ${source} ${name}.o ${name}.h)
@@ -28,7 +28,7 @@ else() # the product still builds
     add_test(NAME cmocka_is_installed COMMAND ${CMAKE_COMMAND} -E false)
 endif()
 foreach(source ${c_tests})
-    get_filename_component(name ${source} NAME_WE)
+    cmake_path(GET source STEM name)
     add_executable(${name} ${source})
     target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(${name} PRIVATE tosa_jit_static PkgConfig::CMOCKA Threads::Threads m)
@@ -41,7 +41,7 @@ set(TJ_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python CACHE FILEPATH
     "A Python with tests/requirements.txt installed; tools/test makes this one")
 file(GLOB_RECURSE python_tests CONFIGURE_DEPENDS test_*.py)
 foreach(source ${python_tests})
-    get_filename_component(name ${source} NAME_WE)
+    cmake_path(GET source STEM name)
     add_test(NAME ${name} COMMAND ${TJ_PYTHON} -m pytest -q -rs ${source}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT

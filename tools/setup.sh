@@ -19,19 +19,9 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}"
 } >&2 </dev/null
 
-# Any LLVM from 18 to 22 will do; with none, take 19.
-llvm_package() {
-    local version
-    for version in 19 22 21 20 18; do
-        [[ -e /usr/include/llvm-c-$version/llvm-c/Core.h ]] && echo "llvm-$version-dev" && return
-    done
-    echo llvm-19-dev
-}
-
-# The arguments are further packages.
+# The arguments are further packages. GCC and CMake are left out, as the system's may be too old.
 install_build_packages() {
-    install_packages gcc g++ libc6-dev cmake ninja-build pkg-config "$(llvm_package)" libcjson-dev \
-        zlib1g-dev libzstd-dev libncurses-dev "$@"
+    install_packages libc6-dev ninja-build pkg-config llvm-22-dev libcjson-dev zlib1g-dev libzstd-dev "$@"
 }
 
 # Shows a command's output only if it fails.
@@ -64,10 +54,10 @@ install_requirements() {
 build_sanitized() {
     local -A sanitizers=([address]=address,undefined,fuzzer-no-link [thread]=thread)
     [[ ${sanitizers[$1]:-} ]] || { echo "The sanitizers are address and thread." >&2 && return 1; }
-    install_build_packages clang-19 libclang-rt-19-dev libcmocka-dev python3-venv
+    install_build_packages clang-22 libclang-rt-22-dev libcmocka-dev python3-venv
     install_requirements tests/requirements.txt
     python=$build/venv/bin/python build=$root/build-$1
-    CC=clang-19 CXX=clang++-19 configure -DTJ_SANITIZE="${sanitizers[$1]}" -DTJ_PYTHON="$python" \
+    CC=clang-22 CXX=clang++-22 configure -DTJ_SANITIZE="${sanitizers[$1]}" -DTJ_PYTHON="$python" \
         -DTJ_STATIC_LLVM=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
     quietly cmake --build "$build" --parallel "$(nproc)"
 }

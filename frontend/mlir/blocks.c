@@ -2,7 +2,8 @@
 #include "frontend/mlir/builder.h"
 #include <string.h>
 
-enum { LONGEST_LOCATION = 200, DEEPEST_LOCATION = 8 };
+constexpr int LONGEST_LOCATION = 200;
+constexpr int DEEPEST_LOCATION = 8;
 
 typedef struct scope {
     tj_block *block;
@@ -25,7 +26,7 @@ static tj_span first_source(const tj_scanner *s, tj_span location)
             return found;
         location = *alias;
     }
-    return (tj_span){0};
+    return (tj_span){};
 }
 
 static const char *describe_place(tj_scanner *s, const tj_mlir_op *source)
@@ -45,7 +46,7 @@ static tj_tensor *find_value(tj_mlir_builder *b, const scope *inner, tj_span nam
             return tensor;
     }
     tj_scan_fail(b->s, name.at, "%.*s is not defined here", TJ_SPAN_ARGS(name));
-    return NULL;
+    return nullptr;
 }
 
 static void check_use(tj_mlir_builder *b, const tj_tensor *tensor, tj_span name, tj_span type_text)
@@ -99,7 +100,7 @@ static void define_values(tj_mlir_builder *b, tj_block *block, tj_spans names, t
 static const char *variable_name(tj_mlir_builder *b, const tj_mlir_op *source)
 {
     tj_span symbol = tj_mlir_find(&source->attributes, "sym_name");
-    return tj_mlir_read_text(b->s, symbol.size ? symbol : tj_mlir_require(b, source, "name"), NULL);
+    return tj_mlir_read_text(b->s, symbol.size ? symbol : tj_mlir_require(b, source, "name"), nullptr);
 }
 
 void tj_mlir_declare_variable(tj_mlir_builder *b, const tj_mlir_op *source)
@@ -109,10 +110,10 @@ void tj_mlir_declare_variable(tj_mlir_builder *b, const tj_mlir_op *source)
     tj_span initial = tj_mlir_find(&source->attributes, "initial_value");
     tj_span shape = tj_mlir_find(&source->attributes, "var_shape");
     tj_mlir_type type;
-    const void *data = initial.size ? tj_mlir_read_dense(s, initial, &type) : NULL;
+    const void *data = initial.size ? tj_mlir_read_dense(s, initial, &type) : nullptr;
     if (!initial.size)
         tj_mlir_read_type(s, tj_mlir_require(b, source, "type"), &type);
-    tj_ints dims = shape.size && !initial.size ? tj_mlir_read_ints(s, shape) : (tj_ints){0};
+    tj_ints dims = shape.size && !initial.size ? tj_mlir_read_ints(s, shape) : (tj_ints){};
     if (dims.count > TJ_MAX_RANK)
         tj_scan_fail(s, shape.at, "the limit for a tensor's rank is %d", TJ_MAX_RANK);
     for (size_t i = 0; i < dims.count && !s->failed; i++) {
@@ -195,5 +196,5 @@ static tj_block *build_block(tj_mlir_builder *b, const scope *outer, const tj_ml
 
 tj_block *tj_mlir_build_function(tj_mlir_builder *b, const tj_mlir_op *function)
 {
-    return build_block(b, NULL, function, 0, "main");
+    return build_block(b, nullptr, function, 0, "main");
 }

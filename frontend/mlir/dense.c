@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* A resource begins with its alignment. */
-enum { RESOURCE_HEADER_BYTES = 4 };
+constexpr int RESOURCE_HEADER_BYTES = 4;
 
 typedef struct constant {
     tj_scanner *s;
@@ -15,15 +15,15 @@ typedef struct constant {
 unsigned tj_hex_digit(char c)
 {
     /* One more than each digit's value, so that all else is 0. */
-    static const unsigned char digits[256] = {
-        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
-        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    static const unsigned char digits[256] = {['0'] = 1,  2,  3,          4,  5,  6,  7,  8,
+                                              9,          10, ['A'] = 11, 12, 13, 14, 15, 16,
+                                              ['a'] = 11, 12, 13,         14, 15, 16};
     return digits[(unsigned char)c] - 1U;
 }
 
 static unsigned char *allocate(const constant *c, size_t bytes)
 {
-    unsigned char *data = c->s->failed ? NULL : tj_arena_try(c->s->lasting, bytes + 1);
+    unsigned char *data = c->s->failed ? nullptr : tj_arena_try(c->s->lasting, bytes + 1);
     if (!data)
         tj_scan_fail(c->s, c->where, "out of memory for a constant of %zu bytes", bytes);
     return data;
@@ -32,7 +32,7 @@ static unsigned char *allocate(const constant *c, size_t bytes)
 static unsigned char *splat(const constant *c, const void *element)
 {
     size_t size = c->count * c->width;
-    unsigned char *data = tj_scan_expand(c->s, c->where, size) ? allocate(c, size) : NULL;
+    unsigned char *data = tj_scan_expand(c->s, c->where, size) ? allocate(c, size) : nullptr;
     if (!data || size == 0)
         return data;
     memcpy(data, element, c->width);
@@ -52,7 +52,7 @@ static void read_element(const constant *c, void *data, size_t index)
 /* Most text of a model that is printed in decimal is short integers, each with its comma. */
 static bool read_short_integer(const constant *c, int64_t limit, void *data, size_t index)
 {
-    enum { MOST_DIGITS = 9 };
+    constexpr int MOST_DIGITS = 9;
     const char *digits = c->s->at + (*c->s->at == '-'), *at = digits;
     if (c->s->end - digits <= MOST_DIGITS)
         return false;
@@ -76,7 +76,7 @@ static void read_listed(const constant *c, int64_t plain_limit, void *data, size
 static unsigned char *read_list(const constant *c, size_t size)
 {
     tj_scanner *s = c->s;
-    unsigned char *data = c->count <= size ? allocate(c, c->count * c->width) : NULL;
+    unsigned char *data = c->count <= size ? allocate(c, c->count * c->width) : nullptr;
     size_t found = 0;
     int64_t plain_limit =
         tj_type_is_float(c->type) ? -1 : tj_type_max(c->type) >> tj_type_defs[c->type].is_unsigned;
@@ -109,7 +109,7 @@ static unsigned char *decode_hex(const constant *c, size_t header, size_t *size)
     }
     if (!valid || all_digits > 15)
         tj_scan_fail(c->s, text.at, "expected \"0x\" and pairs of hexadecimal digits");
-    return c->s->failed ? NULL : bytes;
+    return c->s->failed ? nullptr : bytes;
 }
 
 /* Sign-extends integers that are stored in fewer bits than a buffer gives them. */
@@ -130,13 +130,13 @@ static const unsigned char *read_hex(const constant *c, size_t header)
     size_t size = 0, stored = c->type == TJ_INT48 ? 6 : c->width;
     const unsigned char *bytes = decode_hex(c, header, &size);
     if (!bytes)
-        return NULL;
+        return nullptr;
     if (c->type == TJ_BOOL && size != c->count && size == (c->count + 7) / 8)
         return widen(c, bytes, c->count, 1);
     if (size != stored * c->count && size != stored) {
         tj_scan_fail(c->s, c->where, "the constant has %zu bytes, and its type needs %zu", size,
                      stored * c->count);
-        return NULL;
+        return nullptr;
     }
     if (c->type == TJ_INT48 || c->type == TJ_INT4)
         bytes = widen(c, bytes, size / stored, 8 * stored);
@@ -152,7 +152,7 @@ static const unsigned char *read_resource(const constant *c)
         tj_scan_fail(s, c->where,
                      "the file lacks the data of resource %.*s: print it again without eliding constants",
                      TJ_SPAN_ARGS(key));
-        return NULL;
+        return nullptr;
     }
     if (tj_scan_expand(s, c->where, blob->size / 2))
         tj_scan_seek(s, *blob);
@@ -174,7 +174,7 @@ static const unsigned char *read_elements(const constant *c, size_t size)
 
 const void *tj_mlir_read_dense(tj_scanner *s, tj_span text, tj_mlir_type *type)
 {
-    *type = (tj_mlir_type){0};
+    *type = (tj_mlir_type){};
     tj_scan_seek(s, text);
     bool is_resource = tj_scan_accept(s, "dense_resource");
     if (!is_resource)
@@ -194,10 +194,10 @@ const void *tj_mlir_read_dense(tj_scanner *s, tj_span text, tj_mlir_type *type)
     tj_scan_seek(s, type_first ? (tj_span){type_text.at + type_text.size} : inside);
     tj_scan_expect(s, type_first ? ":" : "<");
     if (s->failed)
-        return NULL;
+        return nullptr;
     constant c = {s, text.at, type->element, (size_t)count, tj_type_size(type->element)};
     const void *data = is_resource ? read_resource(&c) : read_elements(&c, inside.size);
-    return s->failed ? NULL : data;
+    return s->failed ? nullptr : data;
 }
 
 const void *tj_mlir_read_scales(tj_scanner *s, const tj_mlir_type *type)

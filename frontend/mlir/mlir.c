@@ -14,12 +14,12 @@ typedef struct entry {
 static const char *text_of(tj_scanner *s, const tj_mlir_attributes *attributes, const char *name)
 {
     tj_span value = tj_mlir_find(attributes, name);
-    return value.size ? tj_mlir_read_text(s, value, NULL) : "";
+    return value.size ? tj_mlir_read_text(s, value, nullptr) : "";
 }
 
 static tj_mlir_attributes entries_of(tj_scanner *s, tj_span dictionary)
 {
-    tj_mlir_attributes entries = {0};
+    tj_mlir_attributes entries = {};
     if (dictionary.size) {
         tj_scan_seek(s, dictionary);
         tj_mlir_dictionary(s, &entries);
@@ -44,7 +44,7 @@ static void consider(tj_scanner *s, const tj_mlir_op *function, entry *best)
                : strcmp(text_of(s, &function->attributes, "sym_visibility"), "private") != 0 ? 2
                                                                                              : 1;
     if (rank > best->rank)
-        *best = (entry){function, NULL, rank};
+        *best = (entry){function, nullptr, rank};
     else if (rank == best->rank)
         best->rival = function;
 }
@@ -70,7 +70,7 @@ static tj_spans port_dictionaries(tj_scanner *s, const tj_mlir_op *function, sid
     tj_span generic = tj_mlir_find(&function->attributes, which == INPUTS ? "arg_attrs" : "res_attrs");
     if (!generic.size)
         return function->port_attributes[which];
-    tj_spans list = {0};
+    tj_spans list = {};
     tj_scan_seek(s, generic);
     tj_scan_expect(s, "[");
     while (tj_scan_item(s, list.count, "]"))
@@ -85,9 +85,9 @@ static const char **port_names(tj_scanner *s, const tj_mlir_op *function, side w
     tj_mlir_attributes lists = entries_of(s, tj_mlir_find(&function->attributes, "tf.entry_function"));
     const char *listed = text_of(s, &lists, which == INPUTS ? "inputs" : "outputs");
     const char **names = TJ_NEW(s->scratch, const char *, count);
-    tj_map taken = {0};
+    tj_map taken = {};
     for (size_t i = 0; i < count; i++) {
-        tj_mlir_attributes own = entries_of(s, i < dictionaries.count ? dictionaries.at[i] : (tj_span){0});
+        tj_mlir_attributes own = entries_of(s, i < dictionaries.count ? dictionaries.at[i] : (tj_span){});
         size_t length = strcspn(listed, ",");
         const char *name = text_of(s, &own, "tosa.tensor_name");
         name = *name ? name : text_of(s, &own, "ml_program.identifier");
@@ -140,7 +140,7 @@ static void build_graph(void *builder)
     tj_mlir_builder *b = builder;
     b->s->scratch->allowance = b->graph->arena.allowance;
     tj_scanner *s = b->s;
-    entry best = {0};
+    entry best = {};
     const tj_mlir_op *first = tj_mlir_parse(s);
     read_module(b, first, &best);
     if (best.rival)
@@ -181,7 +181,7 @@ static bool begins_mlir(tj_scanner s)
 /* Passes lines of other text, such as a title. One with a brace may be a graph's own, and ends the search. */
 static bool find_opening(tj_scanner *s)
 {
-    enum { MOST_TITLE_LINES = 100 };
+    constexpr int MOST_TITLE_LINES = 100;
     for (int lines = 0; lines <= MOST_TITLE_LINES && tj_scan_peek(s); lines++) {
         if (begins_mlir(*s))
             return true;
@@ -200,7 +200,7 @@ static tj_scanner scanner_for(const char *text, size_t size, tj_arena *scratch)
 
 bool tj_mlir_is_likely(const char *text, size_t size)
 {
-    tj_arena scratch = {0};
+    tj_arena scratch = {};
     tj_scanner s = scanner_for(text, size, &scratch);
     bool likely = find_opening(&s);
     tj_arena_free(&scratch);
@@ -209,7 +209,7 @@ bool tj_mlir_is_likely(const char *text, size_t size)
 
 tj_status tj_mlir_read(const char *text, size_t size, tj_graph *graph, tj_diag *diag)
 {
-    tj_arena scratch = {0};
+    tj_arena scratch = {};
     tj_scanner s = scanner_for(text, size, &scratch);
     find_opening(&s);
     s.lasting = &graph->arena;

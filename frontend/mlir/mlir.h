@@ -7,6 +7,6 @@
 /* Whether the text begins as an MLIR file does. */
 bool tj_mlir_is_likely(const char *text, size_t size);
 /* Fills an empty graph, which keeps no pointer into the text. */
-TJ_MUST_USE tj_status tj_mlir_read(const char *text, size_t size, tj_graph *graph, tj_diag *diag);
+[[nodiscard]] tj_status tj_mlir_read(const char *text, size_t size, tj_graph *graph, tj_diag *diag);
 
 #endif

@@ -2,7 +2,7 @@
 #include "frontend/mlir/builder.h"
 #include <string.h>
 
-enum { LONGEST_NAME = 48 };
+constexpr int LONGEST_NAME = 48;
 
 static void name_opcodes(tj_mlir_builder *b)
 {
@@ -45,7 +45,7 @@ tj_span tj_mlir_require(tj_mlir_builder *b, const tj_mlir_op *source, const char
 /* Returns 1 for the first name, and so on, as the enumerations of tj_attrs count. */
 static int read_choice(tj_scanner *s, const tj_mlir_attribute *attribute, const char *const *names)
 {
-    const char *text = tj_mlir_read_text(s, attribute->value, NULL);
+    const char *text = tj_mlir_read_text(s, attribute->value, nullptr);
     for (int i = 0; names[i]; i++)
         if (strcmp(text, names[i]) == 0)
             return i + 1;
@@ -54,7 +54,7 @@ static int read_choice(tj_scanner *s, const tj_mlir_attribute *attribute, const 
     return 0;
 }
 
-#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 static void read_special_attribute(tj_mlir_builder *b, const tj_mlir_attribute *attribute, tj_attrs *attrs)
 {
@@ -80,9 +80,9 @@ static void read_special_attribute(tj_mlir_builder *b, const tj_mlir_attribute *
     } else if (tj_span_is(name, "double_round")) {
         attrs->rounding = tj_mlir_read_int(s, value) ? TJ_ROUND_DOUBLE : TJ_ROUND_SINGLE;
     } else if (tj_span_is(name, "operator_name") || tj_span_is(name, "identifier")) {
-        attrs->custom_name = tj_mlir_read_text(s, value, NULL);
+        attrs->custom_name = tj_mlir_read_text(s, value, nullptr);
     } else if (tj_span_is(name, "domain_name") || tj_span_is(name, "config")) {
-        attrs->custom_domain = tj_mlir_read_text(s, value, NULL);
+        attrs->custom_domain = tj_mlir_read_text(s, value, nullptr);
     } else if (tj_span_is(name, "implementation_attrs")) {
         attrs->custom_data = tj_mlir_read_text(s, value, &attrs->custom_size);
     }
@@ -121,7 +121,7 @@ static void read_attribute(tj_mlir_builder *b, const tj_mlir_attribute *attribut
     read_special_attribute(b, attribute, attrs);
 }
 
-/* An attribute whose absence the checks could not tell from 0 or false; or NULL. */
+/* An attribute whose absence the checks could not tell from 0 or false; or null. */
 static const char *needed_attribute(tj_opcode code)
 {
     switch (code) {
@@ -136,7 +136,7 @@ static const char *needed_attribute(tj_opcode code)
     case TJ_OP_FFT2D:
         return "inverse";
     default:
-        return code >= TJ_OP_REDUCE_ALL && code <= TJ_OP_REDUCE_SUM ? "axis" : NULL;
+        return code >= TJ_OP_REDUCE_ALL && code <= TJ_OP_REDUCE_SUM ? "axis" : nullptr;
     }
 }
 
@@ -226,7 +226,7 @@ static void convert_old_operands(tj_mlir_builder *b, const tj_mlir_op *source, t
         op->attrs.perms = take_last_operand(b, source, op);
     if (op->code != TJ_OP_PAD || op->input_count < 2 || op->input_count > 3)
         return;
-    tj_tensor *fill = op->input_count == 3 ? op->inputs[--op->input_count] : NULL;
+    tj_tensor *fill = op->input_count == 3 ? op->inputs[--op->input_count] : nullptr;
     if (op->inputs[1]->type != TJ_SHAPE || op->inputs[1]->shape.rank != 1)
         tj_add_attribute_ints(b->graph, op, take_last_operand(b, source, op));
     if (fill && fill->data && fill->shape.rank == 0) {

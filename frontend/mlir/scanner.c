@@ -1,9 +1,9 @@
 #include "frontend/mlir/scanner.h"
 #include <string.h>
 
-enum { LONGEST_ALIAS_CHAIN = 16 };
+constexpr int LONGEST_ALIAS_CHAIN = 16;
 /* How much more than its own size a file may stand for. */
-#define MOST_EXPANSION ((size_t)1 << 30)
+constexpr size_t MOST_EXPANSION = 1 << 30;
 
 const char *tj_scan_place(tj_scanner *s, const char *where)
 {
@@ -24,7 +24,7 @@ void tj_scan_fail(tj_scanner *s, const char *where, const char *format, ...)
         va_start(arguments, format);
         const char *text = tj_vformat(s->scratch, format, arguments);
         va_end(arguments);
-        tj_report(s->diag, TJ_CANNOT_RUN, NULL, NULL, "%s: %s", tj_scan_place(s, where), text);
+        tj_report(s->diag, TJ_CANNOT_RUN, nullptr, nullptr, "%s: %s", tj_scan_place(s, where), text);
     }
     s->failed = true;
     s->at = s->end;
@@ -62,7 +62,7 @@ void tj_scan_seek(tj_scanner *s, tj_span span)
     for (int chain = 0; !s->failed; chain++) {
         s->at = span.at;
         bool named = span.size && (*span.at == '#' || *span.at == '!');
-        const tj_span *value = named ? tj_map_get(&s->aliases, span.at, span.size) : NULL;
+        const tj_span *value = named ? tj_map_get(&s->aliases, span.at, span.size) : nullptr;
         if (!value || !tj_scan_expand(s, span.at, value->size))
             return;
         if (chain == LONGEST_ALIAS_CHAIN)

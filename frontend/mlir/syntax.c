@@ -3,7 +3,8 @@
 #include <string.h>
 
 /* A module and a function hold the deepest control flow that any level allows. */
-enum { DEEPEST_NESTING = 2 + 256, MOST_RESULTS = 256 };
+constexpr int DEEPEST_NESTING = 2 + 256;
+constexpr int MOST_RESULTS = 256;
 
 typedef struct parser {
     tj_scanner *s;
@@ -42,7 +43,7 @@ tj_span tj_mlir_find(const tj_mlir_attributes *attributes, const char *name)
     for (size_t i = 0; i < attributes->count; i++)
         if (tj_span_is(attributes->at[i].name, name))
             return attributes->at[i].value;
-    return (tj_span){0};
+    return (tj_span){};
 }
 
 static tj_span parse_ssa_name(tj_scanner *s)
@@ -54,7 +55,7 @@ static tj_span parse_ssa_name(tj_scanner *s)
 
 static tj_span parse_location(tj_scanner *s)
 {
-    return tj_scan_accept(s, "loc") ? tj_scan_term(s) : (tj_span){0};
+    return tj_scan_accept(s, "loc") ? tj_scan_term(s) : (tj_span){};
 }
 
 /* One type, or any number in parentheses. */
@@ -76,7 +77,7 @@ static void parse_function_type(tj_scanner *s, tj_mlir_op *op)
 
 static tj_span parse_port_attributes(tj_scanner *s)
 {
-    return tj_scan_peek(s) == '{' ? tj_scan_term(s) : (tj_span){0};
+    return tj_scan_peek(s) == '{' ? tj_scan_term(s) : (tj_span){};
 }
 
 /* After the opening parenthesis. A function without a body may leave its arguments unnamed. */
@@ -104,9 +105,9 @@ static void parse_region(parser *p, tj_mlir_op *op, tj_mlir_region region)
         tj_scan_fail(s, s->at, "regions nest more than %d deep", DEEPEST_NESTING);
     if (tj_scan_peek(s) == '^') {
         tj_scan_word(s);
-        region = (tj_mlir_region){0};
+        region = (tj_mlir_region){};
         if (tj_scan_accept(s, "("))
-            parse_arguments(s, &region, &(tj_spans){0});
+            parse_arguments(s, &region, &(tj_spans){});
         tj_scan_expect(s, ":");
     }
     for (tj_mlir_op **last = &region.first; !s->failed && !tj_scan_accept(s, "}"); last = &(*last)->next)
@@ -127,7 +128,7 @@ static void parse_generic(parser *p, tj_mlir_op *op)
     }
     if (tj_scan_accept(s, "("))
         while (tj_scan_item(s, op->region_count, ")"))
-            parse_region(p, op, (tj_mlir_region){0});
+            parse_region(p, op, (tj_mlir_region){});
     if (tj_scan_peek(s) == '{')
         tj_mlir_dictionary(s, &op->attributes);
     tj_scan_expect(s, ":");
@@ -154,7 +155,7 @@ static void parse_module(parser *p, tj_mlir_op *op)
 {
     parse_symbol(p->s, op, "sym_name");
     parse_keyword_attributes(p->s, op);
-    parse_region(p, op, (tj_mlir_region){0});
+    parse_region(p, op, (tj_mlir_region){});
 }
 
 static void parse_function(parser *p, tj_mlir_op *op)
@@ -163,12 +164,12 @@ static void parse_function(parser *p, tj_mlir_op *op)
     if (tj_scan_peek(s) != '@')
         set(s, &op->attributes, literal("sym_visibility"), tj_scan_name(s));
     parse_symbol(s, op, "sym_name");
-    tj_mlir_region body = {0};
+    tj_mlir_region body = {};
     tj_scan_expect(s, "(");
     parse_arguments(s, &body, &op->port_attributes[0]);
     if (tj_scan_accept(s, "->")) {
         if (tj_scan_accept(s, "("))
-            parse_arguments(s, &(tj_mlir_region){0}, &op->port_attributes[1]);
+            parse_arguments(s, &(tj_mlir_region){}, &op->port_attributes[1]);
         else
             tj_scan_term(s);
     }
@@ -180,7 +181,7 @@ static void parse_function(parser *p, tj_mlir_op *op)
 /* "(%inner = %outer, ...)" adds operands, and names them as a region's arguments. */
 static tj_mlir_region parse_bindings(tj_scanner *s, tj_mlir_op *op)
 {
-    tj_mlir_region region = {0};
+    tj_mlir_region region = {};
     if (tj_scan_accept(s, "("))
         while (tj_scan_item(s, region.arguments.count, ")")) {
             append(s, &region.arguments, parse_ssa_name(s));
@@ -217,7 +218,7 @@ static void parse_while(parser *p, tj_mlir_op *op)
     condition.argument_types = op->operand_types;
     parse_region(p, op, condition);
     tj_scan_expect(s, "do");
-    parse_region(p, op, (tj_mlir_region){0});
+    parse_region(p, op, (tj_mlir_region){});
     parse_keyword_attributes(s, op);
 }
 
@@ -241,10 +242,10 @@ static void parse_inline_attributes(tj_scanner *s, tj_mlir_op *op)
     for (;;) {
         const char *before = s->at;
         tj_span name = tj_scan_word(s);
-        const char *closing = !name.size || tj_span_is(name, "loc") ? NULL
+        const char *closing = !name.size || tj_span_is(name, "loc") ? nullptr
                               : tj_scan_accept(s, "(")              ? ")"
                               : tj_scan_accept(s, "<")              ? ">"
-                                                                    : NULL;
+                                                                    : nullptr;
         if (!closing) {
             s->at = s->failed ? s->end : before;
             return;
@@ -300,8 +301,8 @@ static tj_mlir_op *parse_op(parser *p)
         const char *name, *short_name;
         void (*parse)(parser *, tj_mlir_op *);
     } forms[] = {{"builtin.module", "module", parse_module}, {"func.func", "func", parse_function},
-                 {"func.return", "return", parse_plain},     {"tosa.cond_if", NULL, parse_if},
-                 {"tosa.while_loop", NULL, parse_while},     {"tosa.variable", NULL, parse_variable}};
+                 {"func.return", "return", parse_plain},     {"tosa.cond_if", nullptr, parse_if},
+                 {"tosa.while_loop", nullptr, parse_while},  {"tosa.variable", nullptr, parse_variable}};
     tj_scanner *s = p->s;
     tj_mlir_op *op = TJ_NEW(s->scratch, tj_mlir_op, 1);
     bool has_results = tj_scan_peek(s) == '%';
@@ -316,7 +317,7 @@ static tj_mlir_op *parse_op(parser *p)
         tj_scan_unexpected(s, "an operation");
     const char *written = op->name.at;
     void (*parse)(parser *, tj_mlir_op *) =
-        op->name.size > 5 && memcmp(written, "tosa.", 5) == 0 ? parse_plain : NULL;
+        op->name.size > 5 && memcmp(written, "tosa.", 5) == 0 ? parse_plain : nullptr;
     for (size_t i = 0; i < TJ_COUNT(forms); i++)
         if (tj_span_is(op->name, forms[i].name) ||
             (forms[i].short_name && tj_span_is(op->name, forms[i].short_name))) {
@@ -355,7 +356,7 @@ static void parse_metadata(tj_scanner *s, int level)
 tj_mlir_op *tj_mlir_parse(tj_scanner *s)
 {
     parser p = {s};
-    tj_mlir_op *first = NULL, **last = &first;
+    tj_mlir_op *first = nullptr, **last = &first;
     for (char next; (next = tj_scan_peek(s));) {
         if (next == '#' || next == '!') {
             tj_span name = tj_scan_word(s);

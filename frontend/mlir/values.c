@@ -1,4 +1,5 @@
 #include "frontend/mlir/values.h"
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,7 +106,7 @@ static void read_shape(tj_scanner *s, tj_mlir_type *type)
 
 void tj_mlir_read_type(tj_scanner *s, tj_span text, tj_mlir_type *type)
 {
-    *type = (tj_mlir_type){0};
+    *type = (tj_mlir_type){};
     tj_scan_seek(s, text);
     if (tj_scan_accept(s, "!tosa.shape<")) {
         *type = (tj_mlir_type){TJ_SHAPE, {1, {read_dimension(s)}}};
@@ -123,14 +124,14 @@ static bool read_digits(const char *at, const char *end, unsigned base, uint64_t
 {
     bool valid = at < end;
     for (*value = 0; valid && at < end; at++)
-        valid = tj_hex_digit(*at) < base && !__builtin_mul_overflow(*value, base, value) &&
-                !__builtin_add_overflow(*value, tj_hex_digit(*at), value);
+        valid = tj_hex_digit(*at) < base && !ckd_mul(value, *value, base) &&
+                !ckd_add(value, *value, tj_hex_digit(*at));
     return valid;
 }
 
 static bool read_decimal_float(const tj_scanner *s, tj_span literal, double *value)
 {
-    char text[128], *end = NULL;
+    char text[128], *end = nullptr;
     if (literal.size == 0 || literal.size >= sizeof text)
         return false;
     memcpy(text, literal.at, literal.size);
@@ -182,7 +183,7 @@ static tj_scalar read_next_scalar(tj_scanner *s, tj_type *type)
     int64_t buffer = 0;
     tj_mlir_read_element(s, literal, *type, &buffer, 0);
     if (s->failed)
-        return (tj_scalar){0};
+        return (tj_scalar){};
     return tj_type_is_float(*type) ? (tj_scalar){.f = tj_element_float(*type, &buffer, 0)}
                                    : (tj_scalar){.i = tj_element_int(*type, &buffer, 0)};
 }
@@ -215,10 +216,10 @@ tj_ints tj_mlir_ints_of(tj_scanner *s, const char *where, tj_type type, const tj
     size_t count = (size_t)tj_shape_count(shape);
     if (!data || tj_type_is_float(type)) {
         tj_scan_fail(s, where, "expected a constant of integers");
-        return (tj_ints){0};
+        return (tj_ints){};
     }
     if (!tj_scan_expand(s, where, count * sizeof(int64_t)))
-        return (tj_ints){0};
+        return (tj_ints){};
     int64_t *values = TJ_NEW(s->lasting, int64_t, count);
     for (size_t i = 0; i < count; i++)
         values[i] = tj_element_int(type, data, i);
@@ -233,13 +234,13 @@ tj_ints tj_mlir_read_ints(tj_scanner *s, tj_span text)
         const void *data = tj_mlir_read_dense(s, text, &type);
         return tj_mlir_ints_of(s, text.at, type.element, &type.shape, data);
     }
-    const char *closing = tj_scan_accept(s, "[") ? "]" : tj_scan_accept(s, "array") ? ">" : NULL;
+    const char *closing = tj_scan_accept(s, "[") ? "]" : tj_scan_accept(s, "array") ? ">" : nullptr;
     if (closing && *closing == '>') {
         tj_scan_expect(s, "<");
         tj_scan_word(s);
         tj_scan_accept(s, ":");
     }
-    int64_t *values = NULL;
+    int64_t *values = nullptr;
     size_t count = 0;
     while (closing ? tj_scan_item(s, count, closing) : count == 0)
         TJ_PUSH(s->lasting, values, count, read_next_int(s));

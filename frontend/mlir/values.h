@@ -21,7 +21,7 @@ tj_scalar tj_mlir_read_scalar(tj_scanner *s, tj_span text, tj_type *type);
 int64_t tj_mlir_read_int(tj_scanner *s, tj_span text);
 /* From "array<i64: 1, 2>", "[1, 2]", a dense value or a single integer. */
 tj_ints tj_mlir_read_ints(tj_scanner *s, tj_span text);
-/* A string, symbol, keyword or enumerator, without its quotes, '@' or "#tosa.name<>". `size` may be NULL. */
+/* A string, symbol, keyword or enumerator, without its quotes, '@' or "#tosa.name<>". `size` may be null. */
 const char *tj_mlir_read_text(tj_scanner *s, tj_span text, size_t *size);
 
 /* The elements of a dense or dense_resource value, laid out as a buffer is. */

@@ -3,7 +3,9 @@
 #include "ir/element/element.h"
 #include <math.h>
 
-enum { FRACTION_BITS = 23, BIAS = 127, INFINITY_BITS = 0x7f800000 };
+constexpr int FRACTION_BITS = 23;
+constexpr int BIAS = 127;
+constexpr int INFINITY_BITS = 0x7f800000;
 
 /* How a narrow float's magnitude bits relate to those of an FP32. */
 typedef struct format {
@@ -58,7 +60,8 @@ static tj_node *unpack_scale(tj_expr *x, tj_node *stored)
 /* Put in fp16's fields, the bits are a fixed fraction of their value, subnormals included. */
 static tj_node *through_half(tj_expr *x, tj_node *stored, tj_type type)
 {
-    enum { EXPONENT_BITS = 5, TOP_EXPONENT_BIT = 1 << 14 };
+    constexpr int EXPONENT_BITS = 5;
+    constexpr int TOP_EXPONENT_BIT = 1 << 14;
     int spare = EXPONENT_BITS - tj_type_defs[type].exponent_bits;
     int unit = 16 - tj_bits(type) - spare; /* where the lowest bit goes */
     int64_t magnitude = (format_of(type).sign - 1) << unit;
@@ -199,7 +202,7 @@ static tj_node *float_to_integer(tj_expr *x, tj_node *stored, tj_type from, tj_t
 {
     tj_node *a = tj_decode(x, stored, from);
     tj_node *is_number = tj_is_ranked(from) ? tj_is_number(x, stored, from) : x_not(x, tj_is_nan(x, a));
-    tj_require(x, is_number, "CastNaN", "{0} has no integer value", a, NULL);
+    tj_require(x, is_number, "CastNaN", "{0} has no integer value", a, nullptr);
     double top = (double)tj_type_max(to);
     tj_node *limited = tj_limit(x, a, -top - 1, top);
     if (to != TJ_INT32)

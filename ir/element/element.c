@@ -65,7 +65,7 @@ static void check_idle_operands(tj_expr *x, tj_node *const *inputs)
     const tj_op *op = x->op;
     if (op->code == TJ_OP_MUL && op->inputs[0]->type != TJ_INT32)
         tj_require(x, x_eq_k(x, inputs[2], 0), "MulShiftNotZero",
-                   "shift is {0}; it must be 0 unless the inputs are int32", inputs[2], NULL);
+                   "shift is {0}; it must be 0 unless the inputs are int32", inputs[2], nullptr);
     if (op->code == TJ_OP_NEGATE && tj_type_is_float(op->inputs[0]->type)) {
         tj_zero_point(x, inputs[1], op->inputs[1]);
         tj_zero_point(x, inputs[2], op->inputs[2]);

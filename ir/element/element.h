@@ -43,16 +43,16 @@ typedef struct tj_scale {
 } tj_scale;
 
 tj_node *tj_scale32(tj_expr *x, tj_node *value, tj_scale scale);
-/* The same where only the result saturated to `to` matters, if that allows a cheaper form; else NULL. */
+/* The same where only the result saturated to `to` matters, if that allows a cheaper form; else null. */
 tj_node *tj_requantize(tj_expr *x, tj_node *value, tj_scale scale, tj_type to);
-/* For a quantised ADD or SUB, the same from a plane through its two bytes, if one is found; else NULL. */
+/* For a quantised ADD or SUB, the same from a plane through its two bytes, if one is found; else null. */
 tj_node *tj_scale_by_plane(tj_expr *x, tj_node *value, tj_scale scale, tj_type to);
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs);
 
 /* ---- FP32 (math.c) ---- */
 
 /* Adding this leaves a small number's nearest integer in the low bits. */
-#define TJ_ROUNDER 0x1.8p23
+constexpr double TJ_ROUNDER = 0x1.8p23;
 
 tj_node *tj_is_nan(tj_expr *x, tj_node *a);
 tj_node *tj_abs(tj_expr *x, tj_node *a);

@@ -19,7 +19,7 @@ tj_node *tj_narrow(tj_expr *x, tj_node *a, tj_type type)
 {
     if (tj_bits(type) < tj_bits(a->type))
         tj_require(x, x_between(x, a, tj_type_min(type), tj_type_max(type)), "IntegerOverflow",
-                   tj_format(&x->plan->arena, "{0} does not fit %s", tj_type_name(type)), a, NULL);
+                   tj_format(&x->plan->arena, "{0} does not fit %s", tj_type_name(type)), a, nullptr);
     return x_convert(x, a, tj_stored_type(type));
 }
 
@@ -82,7 +82,7 @@ static tj_node *multiply(tj_expr *x, tj_node *a, tj_node *b, tj_node *shift)
     if (shift->prim == TJ_PRIM_CONST && tj_range_within(shift->range, (tj_range){1, 62}))
         return multiply_and_shift_by(x, a, b, shift->value.i);
     tj_require(x, x_between(x, shift, 0, 63), "MulShiftOutOfRange", "shift is {0}, expected 0 to 63", shift,
-               NULL);
+               nullptr);
     /* Shifting in two steps rounds as adding half would, but cannot overflow. */
     tj_node *product = x_mul(x, x_convert(x, a, TJ_INT64), x_convert(x, b, TJ_INT64));
     tj_node *halves = x_shr(x, product, x_sub_k(x, x_convert(x, shift, TJ_INT64), 1));
@@ -120,7 +120,7 @@ static tj_node *negate(tj_expr *x, tj_node *const *inputs)
 static tj_node *magnitude(tj_expr *x, tj_node *a)
 {
     tj_require(x, x_ge_k(x, a, tj_type_min(a->type) + 1), "IntegerOverflow",
-               "the magnitude of {0} does not fit", a, NULL);
+               "the magnitude of {0} does not fit", a, nullptr);
     return x_max(x, a, x_sub(x, x_int(x, a->type, 0), a));
 }
 
@@ -155,7 +155,8 @@ static tj_node *table_entry(tj_expr *x, const tj_view *table, tj_type type, tj_n
 /* An int16's high bits pick one of 512 intervals, and its low ones say how far along it to go. */
 static tj_node *interpolate(tj_expr *x, tj_node *value, const tj_view *table)
 {
-    enum { FRACTION_BITS = 7, INTERVALS = 512 };
+    constexpr int FRACTION_BITS = 7;
+    constexpr int INTERVALS = 512;
     tj_node *index = x_add_k(x, x_shr_k(x, value, FRACTION_BITS), INTERVALS / 2);
     tj_node *fraction = x_and_k(x, value, (1 << FRACTION_BITS) - 1);
     /* One 32-bit load fetches both neighbours. */

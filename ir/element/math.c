@@ -27,7 +27,7 @@ static tj_node *scale_add(tj_expr *x, tj_node *a, double factor, tj_node *b)
 /* sign * n ln 2 + b, for a whole n. Without FMA, ln 2 is cut where its multiples are exact. */
 static tj_node *add_octaves(tj_expr *x, tj_node *n, double sign, tj_node *b)
 {
-    static const double high = 0x1.62e4p-1;
+    constexpr double high = 0x1.62e4p-1;
     if (x->plan->machine.fma)
         return scale_add(x, n, sign * M_LN2, b);
     return scale_add(x, n, sign * (M_LN2 - high), scale_add(x, n, sign * high, b));
@@ -199,7 +199,8 @@ tj_node *tj_erf(tj_expr *x, tj_node *a)
 /* a - turns * pi. Without FMA, pi is cut into parts whose multiples are exact. */
 static tj_node *take_turns(tj_expr *x, tj_node *a, tj_node *turns)
 {
-    static const double high = 0x1.92p1, middle = 0x1.fb4p-11;
+    constexpr double high = 0x1.92p1;
+    constexpr double middle = 0x1.fb4p-11;
     if (x->plan->machine.fma)
         return scale_add(x, turns, (float)M_PI - M_PI, scale_add(x, turns, -M_PI, a));
     return scale_add(x, turns, high + middle - M_PI,

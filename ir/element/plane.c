@@ -34,7 +34,7 @@ static bool is_right(fitting *f, const plane *p)
     for (size_t i = 0; i < f->miss_count; i++)
         if (!is_right_at(f, p, f->misses[i]))
             return false;
-    for (pair at = {0}; at.a < f->sizes[0]; at.a++) {
+    for (pair at = {}; at.a < f->sizes[0]; at.a++) {
         for (at.b = 0; at.b < f->sizes[1]; at.b++) {
             if (!is_right_at(f, p, at)) {
                 f->misses[f->miss_count++] = at;
@@ -107,10 +107,10 @@ static bool is_plain(tj_scale s)
 
 tj_node *tj_scale_by_plane(tj_expr *x, tj_node *value, tj_scale scale, tj_type to)
 {
-    enum { WORTH_SEARCHING = 4096 };
+    constexpr int WORTH_SEARCHING = 4096;
     if (!x->plan->machine.fma || !tj_pays_for_effort(x, WORTH_SEARCHING) || !is_plain(scale) ||
         !combines_two_bytes(value))
-        return NULL;
+        return nullptr;
     tj_node *const *terms = value->operands;
     fitting f = {.multiplier = scale.multiplier->value.i,
                  .shift = scale.shift->value.i,
@@ -123,9 +123,9 @@ tj_node *tj_scale_by_plane(tj_expr *x, tj_node *value, tj_scale scale, tj_type t
     }
     for (int i = 0; value->prim == TJ_PRIM_SUB && i < f.sizes[1]; i++)
         f.terms[1][i].i = -f.terms[1][i].i;
-    plane p = {0};
+    plane p = {};
     if (!find_plane(&f, &p))
-        return NULL;
+        return nullptr;
     tj_node *result = x_real(x, p.height);
     for (int i = 1; i >= 0; i--)
         result = x_mul_add(x, x_convert(x, terms[i]->source, TJ_FP32), x_real(x, p.slopes[i]), result);

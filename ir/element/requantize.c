@@ -8,13 +8,15 @@
  * monotone and the result saturates as it should. A v within 23 bits keeps t small enough for any result. */
 static tj_node *scale_down(tj_expr *x, tj_node *value, tj_scale s)
 {
-    enum { LOW_BITS = 24, MAX_SHIFT = 45, LIMIT = 1 << 30 };
+    constexpr int LOW_BITS = 24;
+    constexpr int MAX_SHIFT = 45;
+    constexpr int LIMIT = 1 << 30;
     if (!x->plan->machine.rounds_down || !s.multiplier->domain || !s.shift->domain ||
         s.multiplier->range.low < LIMIT || !tj_range_within(s.shift->range, (tj_range){2, MAX_SHIFT}))
-        return NULL;
+        return nullptr;
     int64_t room = s.shift->range.low >= 32 ? INT64_MAX : INT64_C(1) << (s.shift->range.low - 1);
     if (!tj_range_within(value->range, (tj_range){-room, room}))
-        return NULL;
+        return nullptr;
     tj_node *exponent = x_sub(x, x_int(x, TJ_INT32, 127), s.shift);
     tj_node *unit = x_bitcast(x, x_shl_k(x, exponent, 23), TJ_FP32); /* 2^-shift */
     tj_node *low_bits = x_and_k(x, s.multiplier, (1 << LOW_BITS) - 1);
@@ -38,11 +40,11 @@ tj_node *tj_requantize(tj_expr *x, tj_node *value, tj_scale scale, tj_type to)
     bool is_whole = tj_range_within(scale.multiplier->range, (tj_range){1 << 30, 1 << 30}) &&
                     scale.shift->range.high <= 30;
     if (value->domain || is_whole)
-        return NULL;
+        return nullptr;
     if (tj_type_size(to) == 1) {
         tj_node *result = tj_scale_by_plane(x, value, scale, to);
         return result ? result : scale_down(x, value, scale);
     }
     bool within_23_bits = tj_range_within(value->range, (tj_range){-(1 << 22), 1 << 22});
-    return tj_type_size(to) == 2 && within_23_bits ? scale_down(x, value, scale) : NULL;
+    return tj_type_size(to) == 2 && within_23_bits ? scale_down(x, value, scale) : nullptr;
 }

@@ -21,12 +21,12 @@ static tj_node *rounded_product(tj_expr *x, tj_node *value, tj_node *multiplier,
     return x_shr(x, x_add(x, product, half), x_convert(x, shift, type));
 }
 
-/* For a small value and a small shift, as ahead of a quantised ADD; else NULL. The multiplier's whole
+/* For a small value and a small shift, as ahead of a quantised ADD; else null. The multiplier's whole
  * part needs no rounding, and its fraction is short enough for 32 bits. */
 static tj_node *scale_small(tj_expr *x, tj_node *value, tj_node *multiplier, tj_node *shift)
 {
     if (!tj_range_within(shift->range, (tj_range){1, 30}))
-        return NULL;
+        return nullptr;
     tj_node *fraction = tj_fold(x, x_and(x, multiplier, x_sub_k(x, power_of_two(x, shift, TJ_INT32), 1)));
     tj_node *whole = x_mul(x, value, x_shr(x, multiplier, shift));
     if (tj_is_const(fraction, 0))
@@ -37,7 +37,7 @@ static tj_node *scale_small(tj_expr *x, tj_node *value, tj_node *multiplier, tj_
         shift = x_sub_k(x, shift, zeros);
     }
     if (!fits_32(value, fraction->range, shift))
-        return NULL;
+        return nullptr;
     return x_add(x, rounded_product(x, value, fraction, shift, TJ_INT32), whole);
 }
 
@@ -130,9 +130,9 @@ enum { INPUT, MULTIPLIER, SHIFT, INPUT_ZP, OUTPUT_ZP };
 static void require_legal(tj_expr *x, tj_scale s)
 {
     tj_require(x, x_ge_k(x, s.multiplier, 0), "RescaleMultiplierNegative", "multiplier {0} is negative",
-               s.multiplier, NULL);
+               s.multiplier, nullptr);
     tj_require(x, x_between(x, s.shift, 2, 62), "RescaleShiftOutOfRange", "shift is {0}, expected 2 to 62",
-               s.shift, NULL);
+               s.shift, nullptr);
 }
 
 tj_node *tj_rescale(tj_expr *x, tj_node *const *inputs)

@@ -2,7 +2,13 @@
 #include "ir/kernel/expr.h"
 
 /* The elements that pay for making a table. */
-enum { WORTH_A_TABLE = 4096 };
+constexpr int WORTH_A_TABLE = 4096;
+
+/* In operations on a register. */
+constexpr int MUL_HIGH_STEPS = 6;
+constexpr int WIDE_LOOKUP_COST = 64;
+constexpr int NARROWING_COST = 2;
+constexpr int FOUR_BYTES_COST = 64;
 
 /* Adds up what lies between a node and its origin, in operations on a register of bytes. */
 typedef struct bill {
@@ -21,7 +27,6 @@ static const tj_node *byte_of_index(const tj_node *index)
 
 static void add_costs(bill *b, const tj_node *node)
 {
-    enum { MUL_HIGH_STEPS = 6, WIDE_LOOKUP_COST = 64 };
     void **seen = tj_map_slot(&b->arena, &b->seen, (const void *)&node, sizeof node);
     if (*seen || !node->origin || node == node->origin)
         return;
@@ -39,7 +44,6 @@ static void add_costs(bill *b, const tj_node *node)
 
 static bool table_pays(const tj_machine *machine, const tj_node *node)
 {
-    enum { NARROWING_COST = 2, FOUR_BYTES_COST = 64 };
     bill b = {.machine = machine};
     add_costs(&b, node);
     tj_arena_free(&b.arena);

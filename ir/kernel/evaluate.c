@@ -139,7 +139,7 @@ static tj_scalar apply(const tj_node *node, const operands *in)
 
 void tj_evaluate(const tj_node *node, const tj_scalar *const *values, tj_scalar *result, size_t count)
 {
-    operands in = {0};
+    operands in = {};
     int operand_count = tj_operand_count(node);
     for (size_t i = 0; i < count; i++) {
         for (int j = 0; j < operand_count; j++)
@@ -163,7 +163,7 @@ void tj_to_scalars(tj_type type, const void *elements, tj_scalar *scalars, size_
     for (size_t n = 0; type == (code) && n < count; n++) {                             \
         c_type element;                                                                \
         memcpy(&element, (const char *)elements + n * sizeof element, sizeof element); \
-        scalars[n].field = (__typeof__(scalars->field))element;                        \
+        scalars[n].field = (typeof(scalars->field))element;                            \
     }
     EACH_STORED_TYPE(UNPACK)
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* The domain of a plain number. */
-static const tj_layout one_element = {0};
+static const tj_layout one_element = {};
 
 static bool has_few_values(const tj_node *node)
 {
@@ -12,17 +12,17 @@ static bool has_few_values(const tj_node *node)
            (uint64_t)node->range.high - (uint64_t)node->range.low < TJ_BYTE_VALUES;
 }
 
-/* The origin, or else the source, that all of a node's operands have, plain numbers aside; or NULL. */
+/* The origin, or else the source, that all of a node's operands have, plain numbers aside; or null. */
 static tj_node *shared_by_operands(const tj_node *node, bool origins)
 {
-    tj_node *shared = NULL;
+    tj_node *shared = nullptr;
     for (int i = 0; i < tj_operand_count(node); i++) {
         const tj_node *operand = node->operands[i];
         if (operand->prim == TJ_PRIM_CONST)
             continue;
         tj_node *own = origins ? operand->origin : operand->source;
         if (!own || (shared && own != shared))
-            return NULL;
+            return nullptr;
         shared = own;
     }
     return shared;
@@ -32,13 +32,13 @@ static tj_node *origin_of(tj_node *node)
 {
     bool in_known_table = node->prim == TJ_PRIM_LOOKUP && node->buffer->data && !tj_is_real(node->type) &&
                           tj_layout_is_uniform(node->layout);
-    tj_node *origin = tj_is_arithmetic(node) || in_known_table ? shared_by_operands(node, true) : NULL;
+    tj_node *origin = tj_is_arithmetic(node) || in_known_table ? shared_by_operands(node, true) : nullptr;
     return !origin && has_few_values(node) && node->type != TJ_BOOL ? node : origin;
 }
 
 static tj_node *source_of(tj_node *node)
 {
-    tj_node *source = tj_is_arithmetic(node) ? shared_by_operands(node, false) : NULL;
+    tj_node *source = tj_is_arithmetic(node) ? shared_by_operands(node, false) : nullptr;
     /* A mask or a clamp is no straight line, and makes a better source than what it was applied to. */
     bool bends = node->prim == TJ_PRIM_AND || node->prim == TJ_PRIM_MIN || node->prim == TJ_PRIM_MAX;
     return has_few_values(node) && (bends || !source) ? node : source;
@@ -56,12 +56,12 @@ static tj_node *find_or_add(tj_expr *x, const tj_node *like)
     return *slot;
 }
 
-/* The domain that both share, plain numbers aside; NULL if there is none. */
+/* The domain that both share, plain numbers aside; null if there is none. */
 static const tj_layout *join_domains(const tj_layout *a, const tj_layout *b)
 {
     if (a == &one_element)
         return b;
-    return b == &one_element || b == a ? a : NULL;
+    return b == &one_element || b == a ? a : nullptr;
 }
 
 static const tj_layout *common_domain(const tj_node *node)
@@ -72,11 +72,11 @@ static const tj_layout *common_domain(const tj_node *node)
     return domain;
 }
 
-/* ---- Simplifying. Each of these gives a simpler node, or NULL. ---- */
+/* ---- Simplifying. Each of these gives a simpler node, or null. ---- */
 
 static tj_node *evaluate_now(tj_expr *x, const tj_node *node)
 {
-    const tj_scalar *values[TJ_MAX_OPERANDS] = {0};
+    const tj_scalar *values[TJ_MAX_OPERANDS] = {};
     for (int i = 0; i < tj_operand_count(node); i++)
         values[i] = &node->operands[i]->value;
     tj_scalar result;
@@ -101,7 +101,7 @@ static bool can_move_constant(const tj_node *sum, const tj_node *other)
 static tj_node *simplify_mul_high(tj_expr *x, tj_node *sum, tj_node *b, tj_node *c)
 {
     if (!can_move_constant(sum, b) || !can_move_constant(sum, c))
-        return NULL;
+        return nullptr;
     tj_node *moved = x_mul(x, x_convert(x, sum->operands[1], TJ_INT64), x_convert(x, b, TJ_INT64));
     return x_mul_high(x, sum->operands[0], b, x_add(x, c, moved));
 }
@@ -114,7 +114,7 @@ static tj_node *simplify_sum(tj_expr *x, tj_node *a, tj_node *b)
         return x_add(x, b, a);
     if (adds_constant(a) && join_domains(a->operands[1]->domain, b->domain))
         return x_add(x, a->operands[0], x_add(x, a->operands[1], b));
-    return NULL;
+    return nullptr;
 }
 
 static tj_node *simplify_convert(tj_expr *x, tj_node *a, tj_type type)
@@ -124,7 +124,7 @@ static tj_node *simplify_convert(tj_expr *x, tj_node *a, tj_type type)
     tj_node *source = a->operands[0];
     bool lossless = a->prim == TJ_PRIM_CONVERT && !tj_is_real(a->type) && !tj_is_real(source->type) &&
                     tj_range_within(source->range, tj_type_range(a->type));
-    return lossless ? x_convert(x, source, type) : NULL;
+    return lossless ? x_convert(x, source, type) : nullptr;
 }
 
 /* For operands that are integers or bools. */
@@ -138,28 +138,28 @@ static tj_node *simplify_integer(tj_expr *x, const tj_node *node)
     case TJ_PRIM_SUB:
         if (b->domain && !a->domain && b->range.low > tj_type_min(b->type))
             return x_add(x, a, x_sub(x, x_int(x, b->type, 0), b));
-        return tj_is_const(b, 0) ? a : NULL;
+        return tj_is_const(b, 0) ? a : nullptr;
     case TJ_PRIM_MUL:
-        return tj_is_const(b, 1) ? a : NULL;
+        return tj_is_const(b, 1) ? a : nullptr;
     case TJ_PRIM_MIN:
-        return a->range.high <= b->range.low ? a : b->range.high <= a->range.low ? b : NULL;
+        return a->range.high <= b->range.low ? a : b->range.high <= a->range.low ? b : nullptr;
     case TJ_PRIM_MAX:
-        return a->range.low >= b->range.high ? a : b->range.low >= a->range.high ? b : NULL;
+        return a->range.low >= b->range.high ? a : b->range.low >= a->range.high ? b : nullptr;
     case TJ_PRIM_AND:
-        return tj_is_const(b, ones) ? a : tj_is_const(a, ones) ? b : NULL;
+        return tj_is_const(b, ones) ? a : tj_is_const(a, ones) ? b : nullptr;
     case TJ_PRIM_OR:
         return tj_is_const(b, 0) || tj_is_const(a, ones)   ? a
                : tj_is_const(a, 0) || tj_is_const(b, ones) ? b
-                                                           : NULL;
+                                                           : nullptr;
     case TJ_PRIM_XOR:
     case TJ_PRIM_SHL:
     case TJ_PRIM_SHR:
     case TJ_PRIM_SHR_ZERO:
-        return tj_is_const(b, 0) ? a : NULL;
+        return tj_is_const(b, 0) ? a : nullptr;
     case TJ_PRIM_MUL_HIGH:
         return simplify_mul_high(x, a, b, node->operands[2]);
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -172,13 +172,13 @@ static tj_node *simplify(tj_expr *x, const tj_node *node)
         return x_int(x, node->type, node->range.low);
     switch (node->prim) {
     case TJ_PRIM_SELECT:
-        return tj_is_const(a, 1) || b == c ? b : tj_is_const(a, 0) ? c : NULL;
+        return tj_is_const(a, 1) || b == c ? b : tj_is_const(a, 0) ? c : nullptr;
     case TJ_PRIM_CONVERT:
         return simplify_convert(x, a, node->type);
     case TJ_PRIM_BITCAST:
-        return a->prim == TJ_PRIM_BITCAST ? a->operands[0] : NULL;
+        return a->prim == TJ_PRIM_BITCAST ? a->operands[0] : nullptr;
     default:
-        return tj_is_real(a->type) ? NULL : simplify_integer(x, node);
+        return tj_is_real(a->type) ? nullptr : simplify_integer(x, node);
     }
 }
 

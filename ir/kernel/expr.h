@@ -12,7 +12,7 @@ typedef struct tj_expr {
     const tj_op *op;
     const tj_shape *shape; /* the elements that the operator is going through */
     tj_layout order;       /* the kernel's index -> theirs */
-    const tj_op *reader;   /* the only one of an elementwise operator's result, or NULL */
+    const tj_op *reader;   /* the only one of an elementwise operator's result, or null */
     bool may_defer;        /* costly constants may be left for run time */
 } tj_expr;
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* So one chunk holds all that tj_tabulate_node gives. */
-enum { CHUNK = TJ_BYTE_VALUES };
+constexpr int CHUNK = TJ_BYTE_VALUES;
 
 typedef struct term {
     const tj_node *node;
@@ -18,7 +18,7 @@ typedef struct folder {
     tj_map seen;
     term **terms; /* operands first */
     size_t count;
-    const tj_node *source; /* to be given each of its values, or NULL */
+    const tj_node *source; /* to be given each of its values, or null */
     bool out_of_memory;
 } folder;
 
@@ -114,10 +114,10 @@ static bool afford(const tj_expr *x, int64_t count, size_t steps, size_t size)
 
 static const char *evaluate(const tj_expr *x, const tj_node *node, int64_t count)
 {
-    folder f = {0};
+    folder f = {};
     size_t size = tj_type_size(node->type);
     const term *root = add_term(&f, node);
-    char *data = NULL;
+    char *data = nullptr;
     if (!f.out_of_memory && afford(x, count, f.count, size))
         data = tj_arena_try(&x->plan->arena, (size_t)count * size);
     if (data)
@@ -126,7 +126,7 @@ static const char *evaluate(const tj_expr *x, const tj_node *node, int64_t count
     return data;
 }
 
-/* NULL if it has to be left for run time. */
+/* null if it has to be left for run time. */
 static tj_node *fold(tj_expr *x, const tj_node *node)
 {
     tj_layout distinct = tj_layout_squeeze(node->domain);
@@ -135,7 +135,7 @@ static tj_node *fold(tj_expr *x, const tj_node *node)
     if (!data && !x->may_defer)
         tj_arena_give_up(&x->plan->arena);
     if (!data)
-        return NULL;
+        return nullptr;
     tj_buffer *buffer = tj_constant(x->plan, node->type, count, data, "folded");
     if (!tj_is_real(node->type))
         buffer->range = (tj_range){tj_max(buffer->range.low, node->range.low),

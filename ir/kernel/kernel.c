@@ -3,7 +3,7 @@
 #include <assert.h>
 
 /* Larger constants are weights, whose bounds tell little and take long to find. */
-enum { MAX_SCANNED = 1 << 16 };
+constexpr int MAX_SCANNED = 1 << 16;
 
 tj_type tj_stored_type(tj_type type)
 {

@@ -66,14 +66,14 @@ typedef struct tj_store {
     tj_buffer *buffer;
     const tj_layout *layout;
     tj_node *value;
-    tj_node *offset;         /* added to the layout's, or NULL */
-    const tj_border *border; /* filled as well, or NULL */
+    tj_node *offset;         /* added to the layout's, or null */
+    const tj_border *border; /* filled as well, or null */
 } tj_store;
 
 /* A REQUIRE that could not be proved, or an ERROR_IF on a value that arrives at run time. */
 typedef struct tj_check {
     tj_node *holds, *values[2];
-    tj_node *doubt; /* NULL; or cheaper than `holds`, usually false, and true wherever that fails */
+    tj_node *doubt; /* null; or cheaper than `holds`, usually false, and true wherever that fails */
     const tj_op *op;
     const tj_shape *shape;    /* of the tensor whose element is named */
     const tj_layout *element; /* the kernel's index -> that element */
@@ -82,7 +82,8 @@ typedef struct tj_check {
     const char *rule, *text; /* in the text, {0} and {1} stand for the values */
 } tj_check;
 
-enum { TJ_MAX_TILE_ROWS = 14, TJ_MAX_TILE_VECTORS = 8 };
+constexpr int TJ_MAX_TILE_ROWS = 14;
+constexpr int TJ_MAX_TILE_VECTORS = 8;
 
 /* How a tile multiplies. */
 typedef enum tj_multiplier {
@@ -106,7 +107,7 @@ typedef struct tj_contraction {
     tj_layout taps;
     tj_view weights;   /* over batches, panels of tile_columns, and groups: where such a group's row starts */
     tj_type shortened; /* TJ_UNKNOWN; or INT16, BF16 or FP16, if they are kept in that */
-    const struct tj_winograd *winograd; /* NULL for the direct method */
+    const struct tj_winograd *winograd; /* null for the direct method */
 } tj_contraction;
 
 /* In groups. The last third overlaps the second if it must. */
@@ -131,7 +132,7 @@ struct tj_kernel {
     size_t step;
     int64_t count;                     /* of elements; the kernel's index runs over them */
     tj_layout order;                   /* its index -> that of the operator that began it */
-    const tj_contraction *contraction; /* NULL for a map */
+    const tj_contraction *contraction; /* null for a map */
     int64_t reduce_step, reduce_size;  /* a map may fold the digits index / step % size; or both are 0 */
     int64_t slide_step, slide_size;    /* neighbours along these digits load the same elements; or 0 */
     bool walks;   /* so do neighbours along the next digits, which are to be taken one after another */
@@ -166,7 +167,7 @@ typedef struct tj_cycle {
 
 typedef struct tj_step {
     tj_step_kind kind;
-    tj_kernel *kernel; /* NULL once it has turned out to do nothing */
+    tj_kernel *kernel; /* null once it has turned out to do nothing */
     const tj_op *op;   /* a CUSTOM */
     size_t target;
     const tj_cycle *cycle;

@@ -25,7 +25,7 @@ void tj_layout_append(tj_layout *layout, const tj_layout *inner)
 
 tj_layout tj_layout_line(int64_t size, int64_t stride)
 {
-    tj_layout layout = {0};
+    tj_layout layout = {};
     tj_layout_push(&layout, size, stride);
     return layout;
 }
@@ -40,7 +40,7 @@ tj_layout tj_layout_along(int64_t outer, int64_t size, int64_t inner)
 
 tj_layout tj_layout_inside(const tj_shape *shape, const tj_shape *whole, const int64_t *start)
 {
-    tj_layout layout = {0};
+    tj_layout layout = {};
     for (int i = 0; i < shape->rank; i++) {
         int64_t stride = tj_shape_step(whole, i);
         layout.offset += start[i] * stride;
@@ -91,7 +91,7 @@ tj_layout tj_layout_part(const tj_layout *layout, int64_t step, int64_t size)
 {
     if (!tj_layout_valid(layout))
         return invalid;
-    tj_layout part = {0};
+    tj_layout part = {};
     int64_t top = tj_layout_count(layout);
     for (int i = 0; i < layout->rank; i++) {
         int64_t bottom = top / layout->modes[i].size;
@@ -140,7 +140,7 @@ tj_layout tj_layout_inverse(const tj_layout *layout)
 {
     if (!tj_layout_valid(layout) || layout->offset != 0)
         return invalid;
-    tj_layout inverse = {0};
+    tj_layout inverse = {};
     int64_t count = tj_layout_count(layout);
     for (int64_t top = count; top > 1;) {
         /* Find the mode whose offsets end at `top`, and its weight in the index. */

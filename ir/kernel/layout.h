@@ -11,7 +11,7 @@ typedef struct tj_mode {
 } tj_mode;
 
 /* No mode has size 1, so an index has fewer digits than bits. */
-enum { TJ_MAX_MODES = 64 };
+constexpr int TJ_MAX_MODES = 64;
 
 /* All zero is the layout of one element. Modes are kept merged, so equal maps have equal layouts. */
 typedef struct tj_layout {

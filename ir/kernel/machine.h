@@ -5,7 +5,7 @@
 #include "ir/types.h"
 
 /* In bytes. */
-enum { TJ_CACHE_LINE = 64 };
+constexpr int TJ_CACHE_LINE = 64;
 
 /* How a CPU adds four products of bytes into a 32-bit lane, if it can. */
 typedef enum tj_byte_dot {

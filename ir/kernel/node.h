@@ -52,12 +52,13 @@ typedef struct tj_range {
     int64_t low, high;
 } tj_range;
 
-enum { TJ_MAX_OPERANDS = 4, TJ_BYTE_VALUES = 256 };
+constexpr int TJ_MAX_OPERANDS = 4;
+constexpr int TJ_BYTE_VALUES = 256;
 
 typedef struct tj_node {
     tj_prim prim;
     tj_type type;
-    struct tj_node *operands[TJ_MAX_OPERANDS]; /* a, b, c, ...; then NULL */
+    struct tj_node *operands[TJ_MAX_OPERANDS]; /* a, b, c, ...; then null */
     tj_scalar value;
     struct tj_buffer *buffer;
     const tj_layout *layout; /* over the kernel's index */
@@ -68,7 +69,7 @@ typedef struct tj_node {
     const tj_layout *domain;
     struct tj_node *folded; /* the load of that buffer, or its lookup in a table, once that exists */
     /* The latest and the earliest node of at most 256 values, itself perhaps, that it is a function of; or
-     * NULL. */
+     * null. */
     struct tj_node *source, *origin;
     int id; /* 1 + its place in a finished kernel's list */
 } tj_node;

@@ -2,7 +2,7 @@
 #include "ir/kernel/node.h"
 #include <assert.h>
 
-__extension__ typedef __int128 wide;
+typedef _BitInt(128) wide;
 
 typedef struct exact {
     wide low, high;
@@ -116,7 +116,7 @@ static bool is_maximum_of(const tj_node *fold, const tj_node *term)
 
 static exact exact_range(const tj_node *node)
 {
-    tj_range in[TJ_MAX_OPERANDS] = {0};
+    tj_range in[TJ_MAX_OPERANDS] = {};
     for (int i = 0; i < tj_operand_count(node); i++) {
         if (tj_is_real(node->operands[i]->type))
             return unbounded;

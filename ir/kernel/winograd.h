@@ -15,9 +15,9 @@
 
 #include "ir/kernel/kernel.h"
 
-enum { TJ_MAX_POINTS = 6 };
+constexpr int TJ_MAX_POINTS = 6;
 /* Of a sum, and of a group of inputs or weights. */
-enum { TJ_LANE_BYTES = 4 };
+constexpr int TJ_LANE_BYTES = 4;
 
 /* F(outputs, taps) along one axis. Each of those taps stands for `phases` neighbouring ones, which join the
  * channels as the depth: that is how a stride is taken, and F(1, 1) takes the whole axis so. */

@@ -143,9 +143,9 @@ static tj_view read_variable(tj_lowering *l, const tj_port *variable)
 {
     if (variable->written) {
         tj_expr x = tj_begin(l, 1);
-        x.shape = NULL;
+        x.shape = nullptr;
         tj_require(&x, tj_decode(&x, tj_read(&x, tj_whole(variable->written)), TJ_BOOL), "VariableNotWritten",
-                   "the variable has no initial value and has not been written", NULL, NULL);
+                   "the variable has no initial value and has not been written", nullptr, nullptr);
     }
     tj_expr x = tj_begin(l, variable->buffer->count);
     return tj_yield(&x, tj_read(&x, tj_whole(variable->buffer)));

@@ -4,7 +4,7 @@
 static tj_view transpose(tj_lowering *l, const tj_op *op, tj_view input)
 {
     const tj_shape *shape = &op->inputs[0]->shape;
-    tj_layout order = {0};
+    tj_layout order = {};
     for (int i = 0; i < shape->rank; i++) {
         int axis = (int)op->attrs.perms.at[i];
         tj_layout_push(&order, shape->dims[axis], tj_shape_step(shape, axis));
@@ -15,7 +15,7 @@ static tj_view transpose(tj_lowering *l, const tj_op *op, tj_view input)
 static tj_view tile(tj_lowering *l, const tj_op *op, tj_view input)
 {
     const tj_shape *shape = &op->inputs[0]->shape;
-    tj_layout order = {0};
+    tj_layout order = {};
     for (int i = 0; i < shape->rank; i++) {
         tj_layout_push(&order, op->outputs[0]->shape.dims[i] / shape->dims[i], 0);
         tj_layout_push(&order, shape->dims[i], tj_shape_step(shape, i));
@@ -57,7 +57,7 @@ void tj_lower_concat(tj_lowering *l, const tj_op *op)
 {
     const tj_tensor *output = op->outputs[0];
     tj_view result = tj_blank(l, output->type, tj_count(output), output->name);
-    int64_t start[TJ_MAX_RANK] = {0};
+    int64_t start[TJ_MAX_RANK] = {};
     tj_range range = {INT64_MAX, INT64_MIN};
     for (size_t i = 0; i < op->input_count; i++) {
         const tj_shape *shape = &op->inputs[i]->shape;
@@ -73,7 +73,8 @@ void tj_lower_concat(tj_lowering *l, const tj_op *op)
 /* Whether there are so many short runs that filling all of the output beats filling each gap between them. */
 static bool is_finely_padded(const tj_border *border, tj_type type)
 {
-    enum { SHORT_BYTES = 32, MANY = 1024 };
+    constexpr int SHORT_BYTES = 32;
+    constexpr int MANY = 1024;
     tj_layout box = tj_layout_inside(&border->box, &border->whole, border->start);
     int64_t run = tj_layout_inner(&box).stride == 1 ? tj_layout_inner(&box).size : 1;
     return run * (int64_t)tj_type_size(type) < SHORT_BYTES && tj_layout_count(&box) / run >= MANY;

@@ -34,7 +34,7 @@ static tj_node *grouped_sum(tj_window_map *map, tj_view weights, const tj_produc
 static tj_node *plain_sum(tj_window_map *map, tj_view weights, tj_type type)
 {
     tj_expr *x = &map->x;
-    tj_node *sum = NULL;
+    tj_node *sum = nullptr;
     for (int64_t tap = 0; tap < map->written; tap++) {
         tj_node *input = x_convert(x, tj_input_tap(map, tap), type);
         tj_node *weight = x_convert(x, tj_weight_tap(map, weights, tap), type);

@@ -2,7 +2,9 @@
 #include "ir/lower/lower.h"
 #include <assert.h>
 
-enum { MAX_INPUTS = 5, MAX_DEFERRED = 3, MAX_OPERANDS = MAX_INPUTS * MAX_INPUTS * MAX_DEFERRED };
+constexpr int MAX_INPUTS = 5;
+constexpr int MAX_DEFERRED = 3;
+constexpr int MAX_OPERANDS = MAX_INPUTS * MAX_INPUTS * MAX_DEFERRED;
 
 /* The views that an operator reads, those of its deferred inputs included, in the order of reading. */
 typedef struct operands {
@@ -29,7 +31,7 @@ static void collect(tj_lowering *l, const tj_op *op, operands *list)
 
 static tj_node *compute(tj_lowering *l, tj_expr *x, const tj_op *op, operands *list)
 {
-    tj_node *inputs[MAX_INPUTS] = {0};
+    tj_node *inputs[MAX_INPUTS] = {};
     for (size_t i = 0; i < element_inputs(op); i++) {
         const tj_op *deferred = l->values[op->inputs[i]->id].deferred;
         assert(deferred || list->next < list->count);
@@ -37,20 +39,20 @@ static tj_node *compute(tj_lowering *l, tj_expr *x, const tj_op *op, operands *l
     }
     tj_enter(x, op);
     const tj_binding *result = &l->values[op->outputs[0]->id];
-    x->reader = result->uses == 1 ? result->reader : NULL;
+    x->reader = result->uses == 1 ? result->reader : nullptr;
     return op->code == TJ_OP_TABLE ? tj_table(x, inputs[0], &list->table) : tj_element(x, inputs);
 }
 
-/* The one input that is not a constant, or NULL. */
+/* The one input that is not a constant, or null. */
 static const tj_tensor *varying_input(const tj_lowering *l, const tj_op *op)
 {
-    const tj_tensor *found = NULL;
+    const tj_tensor *found = nullptr;
     for (size_t i = 0; i < op->input_count; i++) {
         const tj_binding *value = &l->values[op->inputs[i]->id];
         if (op->inputs[i]->data || (!value->deferred && value->view.buffer->data))
             continue;
         if (found)
-            return NULL;
+            return nullptr;
         found = op->inputs[i];
     }
     return found;
@@ -126,8 +128,8 @@ void tj_lower_elementwise(tj_lowering *l, const tj_op *op)
     spell_out_constants(l, &list);
     /* A table must be whole before any of it is read. */
     bool late_table = list.table.buffer && !list.table.buffer->data;
-    l->op = NULL; /* compute() enters the operators, deferred ones first */
-    tj_expr x = late_table ? tj_begin(l, tj_count(op->outputs[0])) : tj_join(l, views, list.count, NULL);
+    l->op = nullptr; /* compute() enters the operators, deferred ones first */
+    tj_expr x = late_table ? tj_begin(l, tj_count(op->outputs[0])) : tj_join(l, views, list.count, nullptr);
     x.may_defer = true;
     tj_node *result = compute(l, &x, op, &list);
     if (result->type == TJ_INT8)

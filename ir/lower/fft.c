@@ -106,7 +106,7 @@ void tj_lower_fft(tj_lowering *l, const tj_op *op)
     const tj_shape *in = &op->inputs[0]->shape, *out = &op->outputs[0]->shape;
     signal s = {
         .outer = in->dims[0] * in->dims[1], .size = in->dims[2], .inner = 1, .inverse = op->attrs.inverse};
-    s.parts[1] = tj_uniform(l->plan, TJ_FP32, (tj_scalar){0}, tj_shape_count(in));
+    s.parts[1] = tj_uniform(l->plan, TJ_FP32, (tj_scalar){}, tj_shape_count(in));
     for (size_t part = 0; part < op->input_count; part++)
         s.parts[part] = tj_dense(l, tj_view_of(l, op->inputs[part]));
     transform(l, &s);

@@ -3,7 +3,7 @@
 #include <assert.h>
 
 /* Bounds the time that LLVM spends on one function, and so keeps long chains linear. */
-enum { MAX_KERNEL_SIZE = 400 };
+constexpr int MAX_KERNEL_SIZE = 400;
 
 tj_step *tj_add_step(tj_lowering *l, tj_step step)
 {
@@ -21,7 +21,7 @@ void tj_enter(tj_expr *x, const tj_op *op)
 {
     tj_kernel *kernel = x->kernel;
     x->op = op;
-    x->shape = op && op->output_count ? &op->outputs[0]->shape : NULL;
+    x->shape = op && op->output_count ? &op->outputs[0]->shape : nullptr;
     if (op && (!kernel->op_count || kernel->ops[kernel->op_count - 1] != op))
         TJ_PUSH(&x->plan->arena, kernel->ops, kernel->op_count, op);
 }
@@ -62,7 +62,7 @@ static bool in_registers(const tj_kernel *kernel, const tj_buffer *buffer, const
     return buffer->writer == kernel && buffer->node && tj_layout_equal(layout, buffer->stored);
 }
 
-/* What an operator reads, and where it writes unless that is NULL; all over its own index. */
+/* What an operator reads, and where it writes unless that is null; all over its own index. */
 typedef struct needs {
     const tj_view *operands;
     size_t count;
@@ -77,7 +77,7 @@ static bool can_join(const tj_kernel *kernel, const tj_layout *order, needs n)
         if (buffer->writer == kernel ? !in_registers(kernel, buffer, &layout) : !suits(kernel, &layout))
             return false;
     }
-    tj_layout target = n.target ? tj_layout_compose(n.target, order) : (tj_layout){0};
+    tj_layout target = n.target ? tj_layout_compose(n.target, order) : (tj_layout){};
     return suits(kernel, &target);
 }
 
@@ -112,16 +112,16 @@ tj_expr tj_begin_along(tj_lowering *l, const tj_view *operands, size_t count)
     tj_layout dense = tj_layout_line(tj_layout_count(&operands[0].layout), 1);
     for (size_t i = 0; i < count; i++) {
         tj_layout order = order_from(&n.operands[i], &dense);
-        if (!n.operands[i].buffer->data && tj_layout_valid(&order) && can_join(&(tj_kernel){0}, &order, n))
+        if (!n.operands[i].buffer->data && tj_layout_valid(&order) && can_join(&(tj_kernel){}, &order, n))
             return begin_in_order(l, &order);
     }
     return begin_in_order(l, &dense);
 }
 
-/* The last kernel to write any of the operands, or NULL. */
+/* The last kernel to write any of the operands, or null. */
 static tj_kernel *latest_writer(const tj_view *operands, size_t count)
 {
-    tj_kernel *latest = NULL;
+    tj_kernel *latest = nullptr;
     for (size_t i = 0; i < count; i++) {
         tj_kernel *writer = operands[i].buffer->writer;
         if (writer && (!latest || writer->step > latest->step))
@@ -155,13 +155,13 @@ void tj_offer_twin(tj_lowering *l, tj_view source, tj_twin twin)
         source.buffer->twin = tj_arena_copy(&l->plan->arena, &twin, sizeof twin);
 }
 
-/* Reads a buffer's twin instead, or gives NULL if its layout does not allow that. */
+/* Reads a buffer's twin instead, or gives null if its layout does not allow that. */
 static tj_node *read_twin(tj_expr *x, const tj_buffer *buffer, const tj_layout *layout)
 {
     const tj_twin *twin = buffer->twin;
     tj_layout inverse = tj_layout_inverse(layout), through = tj_layout_compose(&twin->view.layout, layout);
     if (!tj_layout_valid(&inverse) || x->kernel->count != buffer->count || !suits(x->kernel, &through))
-        return NULL;
+        return nullptr;
     tj_node *value = tj_load(x, twin->view.buffer, &through);
     if (twin->bias) { /* widened first, as a reader that computes will want it */
         value = twin->is_unsigned ? tj_zero_extend(x, value, TJ_INT32) : x_convert(x, value, TJ_INT32);
@@ -176,7 +176,7 @@ tj_node *tj_read(tj_expr *x, tj_view view)
     if (in_registers(x->kernel, view.buffer, &layout))
         return view.buffer->node;
     assert(view.buffer->writer != x->kernel);
-    tj_node *twin = view.buffer->twin ? read_twin(x, view.buffer, &layout) : NULL;
+    tj_node *twin = view.buffer->twin ? read_twin(x, view.buffer, &layout) : nullptr;
     return twin ? twin : tj_load(x, view.buffer, &layout);
 }
 

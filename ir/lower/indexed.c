@@ -6,7 +6,7 @@ static tj_node *row_offset(tj_expr *x, tj_node *index, int64_t rows, int64_t str
 {
     tj_require(x, x_between(x, index, 0, rows - 1), "IndexOutOfRange",
                tj_format(&x->plan->arena, "index is {0}, expected 0 to %lld", (long long)rows - 1), index,
-               NULL);
+               nullptr);
     return x_mul_k(x, x_convert(x, x_clamp(x, index, 0, rows - 1), tj_offset_type(buffer)), stride);
 }
 

@@ -2,12 +2,10 @@
 #include "ir/lower/lower.h"
 
 /* Constants are made when something reads them, and the upgrade has removed the rest. */
-static void tj_lower_constant(tj_lowering *l, const tj_op *op)
+static void tj_lower_constant(tj_lowering *, const tj_op *)
 {
-    (void)l;
-    (void)op;
 }
-#define tj_lower_none NULL
+#define tj_lower_none nullptr
 
 static tj_lower_function *const lowerings[TJ_OP_COUNT] = {
 #define TJ_OP(code, since, operands, types, rule, lowering) [TJ_OP_##code] = tj_lower_##lowering,
@@ -27,7 +25,7 @@ static void count_uses(tj_lowering *l, const tj_block *block)
         for (size_t j = 0; j < op->input_count; j++) {
             tj_binding *input = &l->values[op->inputs[j]->id];
             input->uses++;
-            input->reader = input->home == block ? op : NULL;
+            input->reader = input->home == block ? op : nullptr;
         }
         for (size_t j = 0; j < op->output_count; j++)
             l->values[op->outputs[j]->id].home = block;
@@ -46,7 +44,7 @@ void tj_lower_block(tj_lowering *l, const tj_block *block)
         l->op = block->ops[i];
         lowerings[l->op->code](l, l->op);
     }
-    l->op = NULL;
+    l->op = nullptr;
 }
 
 static tj_port *add_port(tj_plan *plan, tj_role role, const tj_tensor *tensor)

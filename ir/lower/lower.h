@@ -26,7 +26,7 @@ typedef struct tj_lowering {
     tj_map made;           /* see tj_made_from */
     const tj_op *op;       /* being lowered */
     size_t first_open;     /* kernels before this step take no more operators */
-    const tj_cycle *cycle; /* the innermost loop round it, or NULL */
+    const tj_cycle *cycle; /* the innermost loop round it, or null */
 } tj_lowering;
 
 /* Needs: a checked and upgraded graph; a plan that is empty but for its machine and options.
@@ -98,7 +98,7 @@ void tj_seal(tj_lowering *l);
 tj_expr tj_begin(tj_lowering *l, int64_t count);
 /* A new kernel that follows its first whole operand through memory, so that transposes round it cancel. */
 tj_expr tj_begin_along(tj_lowering *l, const tj_view *operands, size_t count);
-/* A place where all of `operands` can be read, and where `target`, unless NULL, can be written. */
+/* A place where all of `operands` can be read, and where `target`, unless null, can be written. */
 tj_expr tj_join(tj_lowering *l, const tj_view *operands, size_t count, const tj_layout *target);
 /* Makes `op` the one being written at `x`. */
 void tj_enter(tj_expr *x, const tj_op *op);
@@ -122,7 +122,7 @@ void tj_copy(tj_lowering *l, tj_view target, tj_view source);
 /* Floats are decoded to `to`. Integers are converted to it, less their zero point. */
 typedef struct tj_form {
     tj_type from, to;
-    const tj_tensor *zero_point; /* or NULL */
+    const tj_tensor *zero_point; /* or null */
     bool flips;                  /* from int8 to uint8, by adding 128 */
     tj_scalar fill;              /* the padding, as a `to` */
     int64_t slack;               /* elements past the end that may be read, though not used */

@@ -24,9 +24,9 @@ static tj_node *fold_taps(tj_window_map *map, tj_prim prim, tj_type type)
         return prim == TJ_PRIM_ADD ? tj_reduce_sum(x, term) : tj_reduce(x, prim, term);
     }
     int64_t width = map->in_place ? map->window->axes[1].taps : tj_layout_inner(&map->padded.taps).size;
-    tj_node *result = NULL;
+    tj_node *result = nullptr;
     for (int64_t left = 0; left < width; left++) {
-        tj_node *column = NULL;
+        tj_node *column = nullptr;
         for (int64_t tap = left; tap < map->written; tap += width) {
             tj_node *term = term_at(map, tap, type);
             column = column ? x_binary(x, prim, column, term) : term;
@@ -98,7 +98,7 @@ static tj_node *read_divisor(tj_lowering *l, tj_window_map *map, tj_type type, t
  * would cost more. An integer's padding is then its zero point, which is taken off the whole sum. */
 static tj_form averaged_form(const tj_op *op, const tj_window *window)
 {
-    enum { MOST_TAPS = 1 << 16 };
+    constexpr int MOST_TAPS = 1 << 16;
     const tj_tensor *zero_point = op->inputs[1];
     tj_type type = op->inputs[0]->type, stored = tj_stored_type(type);
     if (tj_type_is_float(type)) {
@@ -114,7 +114,7 @@ static tj_form averaged_form(const tj_op *op, const tj_window *window)
  * zero. For a small sum, so does a float that is a little too great. */
 static tj_node *integer_average(tj_lowering *l, tj_window_map *map, tj_node *sum, tj_node *zero_point)
 {
-    enum { SMALL = 1 << 20 };
+    constexpr int SMALL = 1 << 20;
     tj_expr *x = &map->x;
     if (!tj_range_within(sum->range, (tj_range){-SMALL, SMALL})) {
         tj_node *multiplier = read_divisor(l, map, TJ_INT32, multiplier_at);

@@ -41,20 +41,20 @@ static tj_node *convert(tj_lowering *l, tj_expr *x, tj_view view, const tj_form 
         operands[1] = tj_broadcast(l, form->zero_point, &(tj_shape){1, {tj_layout_count(&view.layout)}});
     *x = tj_join(l, operands, 1 + has_zero_point(form), target);
     tj_node *value = tj_read(x, view);
-    return tj_in_form(x, value, form, has_zero_point(form) ? tj_read(x, operands[1]) : NULL);
+    return tj_in_form(x, value, form, has_zero_point(form) ? tj_read(x, operands[1]) : nullptr);
 }
 
 tj_view tj_converted(tj_lowering *l, tj_view view, const tj_form *form)
 {
     if (!tj_form_changes(form))
         return view;
-    tj_view *result = &(tj_view){0};
+    tj_view *result = &(tj_view){};
     if (tj_stays_constant(view, form))
         result = TJ_MADE_FROM(l, view, form->from, form->to, form->flips, tj_known_zero_point(form));
     if (result->buffer)
         return *result;
     tj_expr x;
-    tj_node *value = convert(l, &x, view, form, NULL);
+    tj_node *value = convert(l, &x, view, form, nullptr);
     return *result = tj_yield(&x, value);
 }
 
@@ -86,7 +86,7 @@ static void offer_twin(tj_lowering *l, tj_view source, tj_view copy, const tj_fo
         tj_offer_twin(l, source, (tj_twin){.view = copy, .bias = bias, .is_unsigned = form->flips});
 }
 
-/* A buffer like `target` that the kernel fills with `value` already, for another reader; or NULL. */
+/* A buffer like `target` that the kernel fills with `value` already, for another reader; or null. */
 static tj_buffer *same_copy(const tj_expr *x, tj_view target, const tj_node *value)
 {
     tj_layout layout = tj_layout_compose(&target.layout, &x->order);
@@ -98,7 +98,7 @@ static tj_buffer *same_copy(const tj_expr *x, tj_view target, const tj_node *val
             tj_layout_equal(store->layout, &layout))
             return buffer;
     }
-    return NULL;
+    return nullptr;
 }
 
 tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_border *border)
@@ -113,7 +113,7 @@ tj_view tj_padded(tj_lowering *l, tj_view view, const tj_form *form, const tj_bo
     tj_expr x;
     tj_node *value = convert(l, &x, view, form, &box);
     bool has_border = count > tj_layout_count(&box);
-    tj_buffer *same = has_border ? NULL : same_copy(&x, target, value);
+    tj_buffer *same = has_border ? nullptr : same_copy(&x, target, value);
     if (same)
         return (tj_view){same, tj_layout_line(count, 1)};
     tj_store *store = tj_write(&x, target, value);
@@ -136,7 +136,7 @@ void tj_check_zero_points(tj_lowering *l, const tj_op *op)
         if (op->inputs[i]->data)
             continue;
         tj_expr x = tj_begin(l, 1);
-        x.shape = NULL;
+        x.shape = nullptr;
         tj_zero_point(&x, tj_read(&x, tj_view_of(l, op->inputs[i])), op->inputs[i]);
     }
 }

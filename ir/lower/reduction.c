@@ -12,15 +12,15 @@ static tj_node *along_digits(tj_expr *x, tj_prim kind, tj_prim prim, tj_node *te
 
 tj_node *tj_reduce(tj_expr *x, tj_prim prim, tj_node *term)
 {
-    return along_digits(x, TJ_PRIM_REDUCE, prim, term, NULL);
+    return along_digits(x, TJ_PRIM_REDUCE, prim, term, nullptr);
 }
 
 /* Partial sums are slow to find, and a row needs them only if a term is large enough to overflow one. */
 static void require_partial_sums(tj_expr *x, tj_node *term)
 {
-    enum { WORTH_A_PASS = 4096 };
+    constexpr int WORTH_A_PASS = 4096;
     tj_kernel *kernel = x->kernel;
-    tj_node *doubt = NULL;
+    tj_node *doubt = nullptr;
     if (tj_pays_for_effort(x, WORTH_A_PASS)) {
         tj_node *sign = x_shr_k(x, term, tj_bits(term->type) - 1);
         tj_node *magnitude = x_xor(x, term, sign); /* less 1, if negative */
@@ -124,8 +124,8 @@ static tj_expr join_reduction(tj_lowering *l, tj_view view, int64_t size, int64_
     tj_layout_push(outputs, size, 0);
     tj_layout_push(outputs, inner, 1);
     const tj_op *op = l->op;
-    l->op = NULL; /* it is entered only in the kernel that takes it */
-    tj_expr x = tj_join(l, &view, 1, NULL);
+    l->op = nullptr; /* it is entered only in the kernel that takes it */
+    tj_expr x = tj_join(l, &view, 1, nullptr);
     if (!claim_digits(&x, outputs, &positions))
         x = tj_begin_along(l, &view, 1);
     while (!claim_digits(&x, outputs, &positions))
@@ -138,7 +138,7 @@ static tj_expr join_reduction(tj_lowering *l, tj_view view, int64_t size, int64_
 tj_view tj_sum_bytes(tj_lowering *l, tj_view view, int64_t size, bool is_unsigned)
 {
     tj_layout outputs = tj_layout_line(tj_layout_count(&view.layout), 1);
-    tj_expr x = size > 1 ? join_reduction(l, view, size, 1, &outputs) : tj_join(l, &view, 1, NULL);
+    tj_expr x = size > 1 ? join_reduction(l, view, size, 1, &outputs) : tj_join(l, &view, 1, nullptr);
     tj_node *term = tj_read(&x, view);
     term = is_unsigned ? tj_zero_extend(&x, term, TJ_INT32) : x_convert(&x, term, TJ_INT32);
     x.order = tj_layout_compose(&outputs, &x.order);
@@ -153,7 +153,7 @@ void tj_lower_reduction(tj_lowering *l, const tj_op *op)
     tj_view view = tj_view_of(l, input);
     if (size == 1) {
         if (op->code == TJ_OP_ARGMAX || op->code == TJ_OP_ARGMIN)
-            view = tj_uniform(l->plan, tj_stored_type(output->type), (tj_scalar){0}, tj_count(output));
+            view = tj_uniform(l->plan, tj_stored_type(output->type), (tj_scalar){}, tj_count(output));
         tj_define(l, output, view);
         return;
     }

@@ -76,7 +76,7 @@ static tj_node *interpolate(resizer *r, int axis, tj_node *offset)
     tj_type output = x->op->outputs[0]->type;
     /* Along one axis even int16 stays within 27 bits. */
     tj_type integer = axis == WIDTH ? TJ_INT32 : tj_stored_type(output), type = n.real ? TJ_FP32 : integer;
-    tj_node *sum = NULL;
+    tj_node *sum = nullptr;
     for (n.which = BELOW; n.which <= ABOVE; n.which++) {
         tj_node *value = x_convert(x, interpolate(r, axis + 1, moved_to(r, axis, &n, offset)), type);
         tj_node *weight = table(r, type, axis, weight_at, &n);
@@ -130,7 +130,7 @@ static tj_view repeated(tj_view source, const int64_t *strides, const tj_shape *
  */
 static bool widens_rows_first(const tj_lowering *l, const tj_op *op)
 {
-    enum { OFTEN = 8 };
+    constexpr int OFTEN = 8;
     const tj_tensor *input = op->inputs[0];
     const int64_t *out = op->outputs[0]->shape.dims;
     bool decodes_bytes =

@@ -24,7 +24,7 @@ void tj_define(tj_lowering *l, const tj_tensor *tensor, tj_view view)
     assert(tj_layout_count(&view.layout) == tj_count(tensor) &&
            view.buffer->type == tj_stored_type(tensor->type));
     l->values[tensor->id].view = view;
-    l->values[tensor->id].deferred = NULL;
+    l->values[tensor->id].deferred = nullptr;
 }
 
 tj_view tj_blank(tj_lowering *l, tj_type type, int64_t count, const char *name)
@@ -54,7 +54,7 @@ tj_view tj_tabulate(tj_lowering *l, tj_type type, const tj_shape *shape, int axi
 
 tj_view *tj_made_from(tj_lowering *l, tj_view constant, const char *maker, const int64_t *facts, size_t bytes)
 {
-    enum { MOST_FACTS = 16 };
+    constexpr int MOST_FACTS = 16;
     struct {
         const void *maker, *buffer, *layout;
         int64_t facts[MOST_FACTS];
@@ -108,7 +108,7 @@ tj_view tj_reorder(tj_lowering *l, tj_view view, const tj_layout *order)
 
 tj_view tj_broadcast(tj_lowering *l, const tj_tensor *tensor, const tj_shape *shape)
 {
-    tj_layout order = {0};
+    tj_layout order = {};
     for (int i = 0, own = tensor->shape.rank - shape->rank; i < shape->rank; i++, own++) {
         bool repeats = own < 0 || tensor->shape.dims[own] == 1;
         tj_layout_push(&order, shape->dims[i], repeats ? 0 : tj_shape_step(&tensor->shape, own));

@@ -32,7 +32,7 @@ static bool can_read_in_place(tj_view input, const tj_window *window, const tj_f
 static bool pays_to_read_in_place(const tj_plan *plan, const tj_buffer *input, const tj_window *window,
                                   const tj_form *form)
 {
-    enum { LARGE = 1 << 15 };
+    constexpr int LARGE = 1 << 15;
     bool is_large = input->count >= LARGE || plan->options.full_effort;
     if (input->writer || input->data || !is_large || window->channels < tj_lanes(&plan->machine, input->type))
         return false;
@@ -68,7 +68,7 @@ tj_window_map tj_begin_windows(tj_lowering *l, const tj_window *window, const tj
     if (map.reduced > 1) {
         kernel->reduce_step = pixel_size(&map);
         kernel->reduce_size = taps;
-        map.x.shape = NULL;
+        map.x.shape = nullptr;
     } else if (across->taps > across->stride && across->outputs > 1) {
         kernel->slide_step = pixel_size(&map);
         kernel->slide_size = across->outputs;

@@ -6,7 +6,7 @@
 #include "ir/lower/sliding.h"
 
 /* The most taps that are written out. */
-enum { TJ_MAX_WRITTEN_OUT = 64 };
+constexpr int TJ_MAX_WRITTEN_OUT = 64;
 
 /* A kernel over [windows, taps, channels, copies], without the taps if they are written out. */
 typedef struct tj_window_map {

@@ -2,7 +2,7 @@
 #include "ir/passes/checker.h"
 
 /* Far beyond any memory, and low enough that sums of sizes cannot overflow. */
-#define MAX_TENSOR_BYTES (INT64_C(1) << 46)
+constexpr int64_t MAX_TENSOR_BYTES = INT64_C(1) << 46;
 
 static tj_rule *const rules[TJ_OP_COUNT] = {
 #define TJ_OP(code, since, operands, types, rule, lowering) tj_rule_##rule,
@@ -29,7 +29,7 @@ tj_status tj_blame(tj_checker *c, tj_status status, const char *rule, const char
 {
     va_list arguments;
     va_start(arguments, format);
-    tj_add_fault(c->arena, c->faults, (tj_fault){status, c->op ? &c->op->origin : NULL, rule}, format,
+    tj_add_fault(c->arena, c->faults, (tj_fault){status, c->op ? &c->op->origin : nullptr, rule}, format,
                  arguments);
     va_end(arguments);
     return status;
@@ -44,7 +44,7 @@ static bool within(tj_checker *c, tj_limit limit, tj_status status, const char *
     tj_fault *first = &c->graph->usage.beyond_8k;
     if (status > first->status)
         *first =
-            (tj_fault){status, c->op ? &c->op->origin : NULL, rule,
+            (tj_fault){status, c->op ? &c->op->origin : nullptr, rule,
                        tj_format(&c->graph->arena, "%s is %jd, and level 8K allows %jd", what, value, at_8k)};
     int64_t greatest = c->level == TJ_LEVEL_8K ? at_8k : limits[limit].at_level[TJ_LEVEL_NONE];
     if (value > greatest)
@@ -86,8 +86,9 @@ tj_status tj_infer_shape(tj_checker *c, tj_tensor *tensor, const tj_shape *shape
         TJ_ERROR_IF(c, shape->dims[axis] < 0, rule, "%s would have shape %s", tensor->name,
                     tj_text(c, shape));
         if (shape->dims[axis] > INT32_MAX)
-            return tj_blame(c, TJ_CANNOT_RUN, NULL, "%s would have shape %s, and the limit for an axis is %d",
-                            tensor->name, tj_text(c, shape), INT32_MAX);
+            return tj_blame(c, TJ_CANNOT_RUN, nullptr,
+                            "%s would have shape %s, and the limit for an axis is %d", tensor->name,
+                            tj_text(c, shape), INT32_MAX);
     }
     tj_set_shape(tensor, shape);
     return TJ_OK;
@@ -122,7 +123,7 @@ tj_status tj_shape_input(tj_checker *c, size_t index, size_t count, const char *
 tj_status tj_constant_input(tj_checker *c, size_t index, int64_t *value)
 {
     const tj_tensor *tensor = c->op->inputs[index];
-    TJ_ERROR_IF(c, !tensor->data, NULL, "%s must be a constant", input_operand(c, index)->name);
+    TJ_ERROR_IF(c, !tensor->data, nullptr, "%s must be a constant", input_operand(c, index)->name);
     *value = tj_wrap(TJ_INT32, tj_element_int(tensor->type, tensor->data, 0));
     return TJ_OK;
 }
@@ -170,7 +171,7 @@ static tj_status check_signature(tj_checker *c)
     bool exists = false;
     for (size_t i = 0; i < def->row_count; i++)
         exists |= tj_row_applies(def, i, c->version);
-    TJ_ERROR_IF(c, !exists, NULL, "TOSA %s has no such operator", tj_version_text(c->arena, c->version));
+    TJ_ERROR_IF(c, !exists, nullptr, "TOSA %s has no such operator", tj_version_text(c->arena, c->version));
     TJ_TRY(
         check_count(c, "input", "WrongInputList", tj_signature_of(op)->inputs, op->inputs, op->input_count));
     return check_count(c, "output", "WrongOutputList", tj_signature_of(op)->outputs, op->outputs,
@@ -189,7 +190,7 @@ static tj_status check_input_shape(tj_checker *c, const tj_operand *operand, con
 {
     const tj_shape *shape = &input->shape;
     if (operand->type == TJ_SHAPE) {
-        TJ_ERROR_IF(c, !input->data && !input->producer, NULL, "%s is not known at compile time",
+        TJ_ERROR_IF(c, !input->data && !input->producer, nullptr, "%s is not known at compile time",
                     operand->name);
         /* A fault that has been told already left it without a value. */
         return input->data && (input->type == TJ_SHAPE || input->from_attribute) ? TJ_OK : TJ_ERROR;
@@ -217,7 +218,7 @@ static tj_status check_size(tj_checker *c, const tj_tensor *tensor)
     if (!tj_shape_is_known(tensor))
         return c->faults->count
                    ? TJ_ERROR
-                   : tj_blame(c, TJ_CANNOT_RUN, NULL, "the shape of %s cannot be inferred", tensor->name);
+                   : tj_blame(c, TJ_CANNOT_RUN, nullptr, "the shape of %s cannot be inferred", tensor->name);
     TJ_ERROR_IF(c, !(TJ_SET(tensor->type) & tj_version_types(c->version)), "WrongInputType",
                 "%s is %s, which is not a type of TOSA %s", tensor->name, tj_type_name(tensor->type),
                 tj_version_text(c->arena, c->version));
@@ -230,7 +231,7 @@ static tj_status check_size(tj_checker *c, const tj_tensor *tensor)
     int64_t count = tj_shape_count(shape), width = tj_ceil_div(tj_type_defs[tensor->type].bits, 8);
     int64_t bytes = count < 0 || count > INT64_MAX / width ? INT64_MAX : count * width;
     if (tj_check_limit(c, TJ_LIMIT_SIZE, "a tensor's size in bytes", bytes) && bytes > MAX_TENSOR_BYTES)
-        return tj_blame(c, TJ_CANNOT_RUN, NULL, "%s has shape %s, and the limit for a tensor is %jd bytes",
+        return tj_blame(c, TJ_CANNOT_RUN, nullptr, "%s has shape %s, and the limit for a tensor is %jd bytes",
                         tensor->name, tj_text(c, shape), MAX_TENSOR_BYTES);
     return TJ_OK;
 }
@@ -308,7 +309,7 @@ static void check_interface(tj_checker *c)
                      graph->main->inputs[i]->name);
     for (size_t i = 0; i < graph->variable_count; i++)
         if (graph->variables[i]->data_short)
-            tj_blame(c, TJ_ERROR, NULL, "the initial value of variable %s is %zu bytes too short",
+            tj_blame(c, TJ_ERROR, nullptr, "the initial value of variable %s is %zu bytes too short",
                      graph->variables[i]->name, graph->variables[i]->data_short);
     check_sizes(c, graph->variables, graph->variable_count);
 }
@@ -318,7 +319,7 @@ void tj_pass_check(tj_graph *graph, tj_level level, tj_arena *arena, tj_faults *
     tj_checker c = {graph, graph->version, level, arena, faults};
     c.heights = TJ_NEW(arena, int, graph->block_count);
     c.sized = TJ_NEW(arena, bool, graph->tensor_count);
-    graph->usage = (tj_usage){0};
+    graph->usage = (tj_usage){};
     tj_check_block(&c, graph->main);
     check_interface(&c);
 }

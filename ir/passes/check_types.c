@@ -9,7 +9,7 @@ typedef struct matcher {
     uint64_t rows;   /* one bit for each that still fits */
     bool has_scales; /* as operands of their own */
     struct choice {
-        const char *name; /* of the operand that chose the column's type, or NULL */
+        const char *name; /* of the operand that chose the column's type, or null */
         const tj_tensor *tensor;
     } chosen[TJ_COLUMN_ACC + 1];
 } matcher;
@@ -123,8 +123,8 @@ static tj_status check_attribute_fits(tj_checker *c, size_t index)
     int64_t greatest = is_unsigned && tj_type_size(type) <= 2 ? tj_type_max(type) - least : tj_type_max(type);
     for (int64_t i = 0; i < values->shape.dims[0]; i++) {
         int64_t value = tj_element_int(TJ_INT64, values->data, (size_t)i);
-        TJ_ERROR_IF(c, value < least || value > greatest, NULL, "%s holds %jd, which is no %s", values->name,
-                    value, tj_type_name(type));
+        TJ_ERROR_IF(c, value < least || value > greatest, nullptr, "%s holds %jd, which is no %s",
+                    values->name, value, tj_type_name(type));
     }
     return TJ_OK;
 }

@@ -1,12 +1,12 @@
 /* Finds the source of every operand and sorts the operators. */
 #include "ir/passes/passes.h"
 
-enum { DEEPEST_NESTING = 256 };
+constexpr int DEEPEST_NESTING = 256;
 /* An origin is copied for every message and run-time check, so its names are kept short. */
-enum { LONGEST_NAME = 500 };
+constexpr int LONGEST_NAME = 500;
 /* Operands, like operators, count once for each use of their block; so does all that it reads from outside.
  */
-enum { MAX_OPERANDS = 4 * TJ_MAX_TENSORS };
+constexpr int MAX_OPERANDS = 4 * TJ_MAX_TENSORS;
 enum { UNSEEN, OPEN, CLOSED };
 
 typedef struct block_state {
@@ -34,7 +34,7 @@ static bool fail(linker *l, tj_status status, tj_op *op, const char *rule, const
     va_start(arguments, format);
     if (!op || !op->broken)
         tj_add_fault(&graph->arena, &graph->structure_faults,
-                     (tj_fault){status, op ? &op->origin : NULL, rule}, format, arguments);
+                     (tj_fault){status, op ? &op->origin : nullptr, rule}, format, arguments);
     va_end(arguments);
     if (op)
         op->broken = true;
@@ -44,9 +44,9 @@ static bool fail(linker *l, tj_status status, tj_op *op, const char *rule, const
 /* What is given or computed is no constant, whatever the file holds for it. */
 static void forget_data(tj_tensor *tensor)
 {
-    tensor->data = NULL;
+    tensor->data = nullptr;
     if (tensor->scales)
-        tensor->scales->data = NULL;
+        tensor->scales->data = nullptr;
 }
 
 static void define_inputs(linker *l, tj_block *block)
@@ -54,8 +54,8 @@ static void define_inputs(linker *l, tj_block *block)
     for (size_t i = 0; i < block->input_count; i++) {
         tj_tensor *input = block->inputs[i];
         if (input->undeclared || input->is_input)
-            fail(l, TJ_ERROR, NULL, "WrongInputList", "input %s of block %s is %s", input->name, block->name,
-                 input->undeclared ? "not declared" : "listed twice");
+            fail(l, TJ_ERROR, nullptr, "WrongInputList", "input %s of block %s is %s", input->name,
+                 block->name, input->undeclared ? "not declared" : "listed twice");
         input->is_input = true;
         forget_data(input);
     }
@@ -91,9 +91,9 @@ static void define_tensors(linker *l, tj_block *block)
         /* A writer may leave a constant's data to an input file. */
         if (op->code == TJ_OP_CONST && op->output_count == 1 && op->outputs[0]->is_input)
             continue;
-        op->origin.block = block == l->graph->main ? NULL : block->name;
+        op->origin.block = block == l->graph->main ? nullptr : block->name;
         op->origin.tensor =
-            op->output_count ? tj_abridged(&l->graph->arena, op->outputs[0]->name, LONGEST_NAME) : NULL;
+            op->output_count ? tj_abridged(&l->graph->arena, op->outputs[0]->name, LONGEST_NAME) : nullptr;
         define_outputs(l, op);
         block->ops[kept++] = op;
     }
@@ -126,7 +126,7 @@ static tj_tensor *look_outside(linker *l, const tj_block *block, tj_tensor *tens
     void **known = tj_map_slot(&l->arena, &state->meanings, &tensor->id, sizeof tensor->id);
     for (const tj_block *outer = state->parent; outer && !*known; outer = l->blocks[outer->id].parent) {
         tj_tensor *found = tj_find_tensor(outer, tensor->name);
-        *known = found && has_source(found) ? found : NULL;
+        *known = found && has_source(found) ? found : nullptr;
         state->reach++;
     }
     return *known = *known ? *known : tensor;
@@ -151,7 +151,7 @@ static bool link_inner_block(linker *l, tj_block *block, tj_op *op, int which, i
     tj_block *inner = op->attrs.blocks[which];
     if (!inner) {
         const char *name = op->attrs.block_names[which];
-        fail(l, TJ_ERROR, op, NULL, "there is no block named \"%s\"", name ? name : "");
+        fail(l, TJ_ERROR, op, nullptr, "there is no block named \"%s\"", name ? name : "");
         return true;
     }
     block_state *outer_state = &l->blocks[block->id], *state = &l->blocks[inner->id];
@@ -165,7 +165,7 @@ static bool link_inner_block(linker *l, tj_block *block, tj_op *op, int which, i
         return false;
     for (size_t i = 0; i < state->capture_count; i++)
         if (!capture(l, block, state->captures[i]))
-            fail(l, TJ_ERROR, op, NULL, "block %s reads %s, which does not exist here", inner->name,
+            fail(l, TJ_ERROR, op, nullptr, "block %s reads %s, which does not exist here", inner->name,
                  state->captures[i]->name);
     outer_state->ops += state->ops;
     outer_state->operands += state->operands + state->capture_count;
@@ -188,13 +188,13 @@ static bool link_op(linker *l, tj_block *block, tj_op *op, int depth)
     state->operands += op->input_count + op->output_count;
     if (state->ops > TJ_MAX_OPERATORS || state->operands > MAX_OPERANDS || state->reach > MAX_OPERANDS)
         return fail(
-            l, TJ_CANNOT_RUN, NULL, NULL,
+            l, TJ_CANNOT_RUN, nullptr, nullptr,
             "with a block counted at each use, the graph passes the limit of %d operators or %d operands",
             TJ_MAX_OPERATORS, MAX_OPERANDS);
     return true;
 }
 
-/* Tensor `index` of all that the operator needs, its blocks' captures included; NULL past the last. */
+/* Tensor `index` of all that the operator needs, its blocks' captures included; null past the last. */
 static const tj_tensor *dependency(const linker *l, const tj_op *op, size_t index)
 {
     if (index < op->input_count)
@@ -207,7 +207,7 @@ static const tj_tensor *dependency(const linker *l, const tj_op *op, size_t inde
             return l->blocks[inner->id].captures[index];
         index -= count;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Depth first, so that a list that can already be run keeps its order. */
@@ -227,12 +227,12 @@ static bool sort_ops(linker *l, tj_block *block)
             tj_op *op = stack[height - 1].op;
             op->visit = OPEN;
             const tj_tensor *needed = dependency(l, op, stack[height - 1].next++);
-            tj_op *producer = needed && needed->block == block ? needed->producer : NULL;
+            tj_op *producer = needed && needed->block == block ? needed->producer : nullptr;
             if (!needed) {
                 op->visit = CLOSED;
                 sorted[done++] = stack[--height].op;
             } else if (producer && producer->visit == OPEN) {
-                return fail(l, TJ_ERROR, op, NULL, "input %s depends on this operator's own result",
+                return fail(l, TJ_ERROR, op, nullptr, "input %s depends on this operator's own result",
                             needed->name);
             } else if (producer && producer->visit == UNSEEN) {
                 stack[height++] = (struct frame){producer};
@@ -254,7 +254,7 @@ static bool link_block(linker *l, tj_block *block, const tj_block *parent, int d
             return false;
     for (size_t i = 0; i < block->output_count; i++)
         if (!resolve(l, block, &block->outputs[i]))
-            fail(l, TJ_ERROR, NULL, "WrongOutputList", "output %s of block %s %s", block->outputs[i]->name,
+            fail(l, TJ_ERROR, nullptr, "WrongOutputList", "output %s of block %s %s", block->outputs[i]->name,
                  block->name, why_missing(block->outputs[i]));
     state->visit = CLOSED;
     return sort_ops(l, block);
@@ -264,7 +264,7 @@ bool tj_pass_link(tj_graph *graph)
 {
     linker l = {graph};
     l.blocks = TJ_NEW(&l.arena, block_state, graph->block_count);
-    bool walkable = link_block(&l, graph->main, NULL, 0);
+    bool walkable = link_block(&l, graph->main, nullptr, 0);
     tj_arena_free(&l.arena);
     return walkable;
 }

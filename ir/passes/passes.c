@@ -2,13 +2,14 @@
 #include <string.h>
 
 /* Without these, one long name in every message would make a report grow as the square of its file. */
-enum { MAX_WORDED = 1000, MAX_TEXT = 4000 };
+constexpr int MAX_WORDED = 1000;
+constexpr int MAX_TEXT = 4000;
 
 void tj_add_fault(tj_arena *arena, tj_faults *faults, tj_fault fault, const char *format, va_list arguments)
 {
     if (faults->worded[fault.status] < MAX_WORDED) {
         faults->worded[fault.status]++;
-        tj_arena whole = {0};
+        tj_arena whole = {};
         const char *text = tj_abridged(&whole, tj_vformat(&whole, format, arguments), MAX_TEXT);
         fault.text = tj_format(arena, "%s", text);
         tj_arena_free(&whole);
@@ -37,7 +38,7 @@ static tj_status report_all(const tj_faults *faults, tj_diag *diag)
                 unworded++;
         }
         if (unworded)
-            tj_report(diag, precedence[kind], NULL, NULL, "%zu more faults are not listed", unworded);
+            tj_report(diag, precedence[kind], nullptr, nullptr, "%zu more faults are not listed", unworded);
     }
     return verdict;
 }
@@ -63,7 +64,7 @@ static tj_status check(tj_graph *graph, tj_level level, tj_arena *arena, tj_diag
     if (graph->state == TJ_GRAPH_TANGLED)
         return report_all(&graph->structure_faults, diag);
     TJ_TRY(require_input_shapes(graph, arena, diag));
-    tj_faults faults = {0};
+    tj_faults faults = {};
     memcpy(faults.worded, graph->structure_faults.worded, sizeof faults.worded);
     for (size_t i = 0; i < graph->structure_faults.count; i++)
         TJ_PUSH(arena, faults.at, faults.count, graph->structure_faults.at[i]);
@@ -79,7 +80,7 @@ tj_status tj_check_and_upgrade(tj_graph *graph, tj_level level, tj_diag *diag)
     if (graph->state == TJ_GRAPH_UPGRADED)
         return level == TJ_LEVEL_8K && graph->usage.beyond_8k.text ? report(&graph->usage.beyond_8k, diag)
                                                                    : TJ_OK;
-    tj_arena arena = {0};
+    tj_arena arena = {};
     tj_status status = check(graph, level, &arena, diag);
     tj_arena_free(&arena);
     return status;

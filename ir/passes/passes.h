@@ -22,7 +22,7 @@ void tj_pass_check(tj_graph *graph, tj_level level, tj_arena *arena, tj_faults *
 void tj_pass_upgrade(tj_graph *graph);
 
 /* Runs those of the passes that the graph still needs, and reports its faults, errors first. */
-TJ_MUST_USE tj_status tj_check_and_upgrade(tj_graph *graph, tj_level level, tj_diag *diag);
+[[nodiscard]] tj_status tj_check_and_upgrade(tj_graph *graph, tj_level level, tj_diag *diag);
 
 /* Past the first thousand of a status, a fault gets no text. */
 void tj_add_fault(tj_arena *arena, tj_faults *faults, tj_fault fault, const char *format, va_list arguments);

@@ -14,7 +14,7 @@ typedef struct tj_rewriter {
 void tj_keep(tj_rewriter *u, tj_op *op);
 
 /* Appends output = code(inputs...) with no attributes, and returns the output. */
-#define TJ_EMIT(u, code, output, ...) tj_emit_op(u, code, output, (tj_tensor *[]){__VA_ARGS__, NULL})
+#define TJ_EMIT(u, code, output, ...) tj_emit_op(u, code, output, (tj_tensor *[]){__VA_ARGS__, nullptr})
 tj_tensor *tj_emit_op(tj_rewriter *u, tj_opcode code, tj_tensor *output, tj_tensor *const *inputs);
 
 /* A new tensor with the model's name and type. */

@@ -36,7 +36,7 @@ tj_status tj_rule_clamp(tj_checker *c)
 {
     tj_scalar min = c->op->attrs.min, max = c->op->attrs.max;
     if (tj_type_is_float(c->op->outputs[0]->type)) {
-        TJ_ERROR_IF(c, c->version >= 100 && (isnan(min.f) || isnan(max.f)), NULL,
+        TJ_ERROR_IF(c, c->version >= 100 && (isnan(min.f) || isnan(max.f)), nullptr,
                     "the bounds are %g and %g, and neither may be NaN", min.f, max.f);
         TJ_ERROR_IF(c, max.f < min.f, "MaxSmallerMin", "the maximum %.9g is below the minimum %.9g", max.f,
                     min.f);
@@ -56,7 +56,7 @@ tj_status tj_rule_mul(tj_checker *c)
     if (amount == 0 || type == TJ_INT32)
         return TJ_OK;
     bool is_error = c->version <= 60;
-    return tj_blame(c, is_error ? TJ_ERROR : TJ_UNPREDICTABLE, is_error ? NULL : "REQUIRE",
+    return tj_blame(c, is_error ? TJ_ERROR : TJ_UNPREDICTABLE, is_error ? nullptr : "REQUIRE",
                     "shift is %jd, and must be 0 for %s: only int32 takes a shift", amount,
                     tj_type_is_float(type) ? "floats" : tj_type_name(type));
 }
@@ -73,7 +73,7 @@ tj_status tj_rule_table(tj_checker *c)
 tj_status tj_rule_cast(tj_checker *c)
 {
     tj_type type = c->op->inputs[0]->type;
-    TJ_ERROR_IF(c, c->op->attrs.input_unsigned && c->version < 110, NULL,
+    TJ_ERROR_IF(c, c->op->attrs.input_unsigned && c->version < 110, nullptr,
                 "input_unsigned is set, which needs TOSA 1.1");
     TJ_ERROR_IF(c, c->op->attrs.input_unsigned && (tj_type_is_float(type) || type == TJ_BOOL),
                 "CastInputUnsignedInvalidType", "input_unsigned is set, and the input is %s",
@@ -134,7 +134,7 @@ static tj_status check_rescale_factors(tj_checker *c)
     const tj_shape *shape = tj_input_shape(c, 0);
     TJ_ERROR_IF(c, attrs->scale32 && c->op->inputs[0]->type == TJ_INT48, "ScaleTrue",
                 "scale32 is set, and the input is int48");
-    TJ_ERROR_IF(c, attrs->rounding == TJ_ROUND_UNSET, NULL, "rounding_mode is not set");
+    TJ_ERROR_IF(c, attrs->rounding == TJ_ROUND_UNSET, nullptr, "rounding_mode is not set");
     TJ_ERROR_IF(c, attrs->rounding == TJ_ROUND_DOUBLE && !attrs->scale32, "ScaleNotTrue",
                 "double rounding is asked for, and scale32 is not set");
     TJ_ERROR_IF(c, attrs->per_channel && shape->rank == 0 && c->version >= 100, "RescalePerChannelRank0",

@@ -10,9 +10,9 @@ typedef struct tensor_list {
 tj_status tj_rule_const(tj_checker *c)
 {
     const tj_tensor *output = c->op->outputs[0];
-    TJ_ERROR_IF(c, output->data_short, NULL, "the data is %zu bytes too short for %s %s", output->data_short,
-                tj_type_name(output->type), tj_text(c, &output->shape));
-    TJ_ERROR_IF(c, !output->data && tj_shape_count(&output->shape) != 0, NULL, "the constant has no data");
+    TJ_ERROR_IF(c, output->data_short, nullptr, "the data is %zu bytes too short for %s %s",
+                output->data_short, tj_type_name(output->type), tj_text(c, &output->shape));
+    TJ_ERROR_IF(c, !output->data && tj_shape_count(&output->shape) != 0, nullptr, "the constant has no data");
     return TJ_OK;
 }
 
@@ -20,7 +20,7 @@ tj_status tj_rule_custom(tj_checker *c)
 {
     for (size_t i = 0; i < c->op->output_count; i++)
         if (c->op->outputs[i]->type == TJ_SHAPE)
-            return tj_blame(c, TJ_CANNOT_RUN, NULL, "%s is a shape, which must be known at compile time",
+            return tj_blame(c, TJ_CANNOT_RUN, nullptr, "%s is a shape, which must be known at compile time",
                             c->op->outputs[i]->name);
     return TJ_OK;
 }

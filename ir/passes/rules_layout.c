@@ -2,7 +2,7 @@
 #include "ir/passes/checker.h"
 
 /* The upgrade lists the numbers of the rows. */
-enum { MAX_ROW_COUNT = 1 << 20 };
+constexpr int MAX_ROW_COUNT = 1 << 20;
 
 tj_status tj_rule_argmax(tj_checker *c)
 {
@@ -156,7 +156,7 @@ tj_status tj_rule_transpose(tj_checker *c)
     tj_ints perms = c->op->attrs.perms;
     TJ_TRY(tj_check_list(c, "perms", perms, (size_t)input->rank, 0, "IndexOutsideBounds"));
     tj_shape shape = {input->rank};
-    bool used[TJ_MAX_RANK] = {0};
+    bool used[TJ_MAX_RANK] = {};
     for (int axis = 0; axis < shape.rank; axis++) {
         int64_t from = perms.at[axis];
         TJ_ERROR_IF(c, from >= shape.rank, "IndexOutsideBounds", "perms[%d] is %jd, expected 0 to %d", axis,
@@ -196,12 +196,13 @@ tj_status tj_check_row_gather(tj_checker *c, size_t indices)
     int64_t rows = 0, height = tj_input_shape(c, 0)->dims[1];
     TJ_TRY(picked_shape(c, indices, &shape));
     TJ_TRY(tj_constant_input(c, indices + 1, &rows));
-    TJ_ERROR_IF(c, rows < 1, NULL, "row_count is %jd, expected 1 or more", rows);
+    TJ_ERROR_IF(c, rows < 1, nullptr, "row_count is %jd, expected 1 or more", rows);
     shape.dims[1] *= rows;
     TJ_TRY(tj_infer(c, &shape, "DimensionMismatch"));
     TJ_REQUIRE(c, rows <= height, "row_count is %jd, and the values have %jd rows", rows, height);
     if (rows > MAX_ROW_COUNT)
-        return tj_blame(c, TJ_CANNOT_RUN, NULL, "row_count is %jd, and the limit is %d", rows, MAX_ROW_COUNT);
+        return tj_blame(c, TJ_CANNOT_RUN, nullptr, "row_count is %jd, and the limit is %d", rows,
+                        MAX_ROW_COUNT);
     return TJ_OK;
 }
 

@@ -20,7 +20,7 @@ tj_status tj_check_block_scaled(tj_checker *c, const tj_tensor *tensor)
                 "%s has scales of %s, expected fp8ue8m0 and TOSA 1.1", tensor->name,
                 tj_type_name(scales->type));
     TJ_TRY(check_blocks(c, tensor, "WrongScaledBlockShapeDimension"));
-    TJ_ERROR_IF(c, tensor->data && !scales->data, NULL, "the scales of constant %s are missing or too few",
+    TJ_ERROR_IF(c, tensor->data && !scales->data, nullptr, "the scales of constant %s are missing or too few",
                 tensor->name);
     return TJ_OK;
 }

@@ -1,5 +1,6 @@
 /* Rules for the operators that compute shape values. Each also works out its value. */
 #include "ir/passes/checker.h"
+#include <stdckdint.h>
 
 tj_status tj_rule_dim(tj_checker *c)
 {
@@ -59,7 +60,7 @@ static tj_status compute(tj_checker *c, int64_t a, int64_t b, int64_t *result)
     case TJ_OP_ADD_SHAPE:
     case TJ_OP_SUB_SHAPE: {
         bool adds = code == TJ_OP_ADD_SHAPE;
-        bool overflows = adds ? __builtin_add_overflow(a, b, result) : __builtin_sub_overflow(a, b, result);
+        bool overflows = adds ? ckd_add(result, a, b) : ckd_sub(result, a, b);
         TJ_REQUIRE(c, !overflows && *result == tj_wrap(range, *result), "%jd %c %jd does not fit a shape", a,
                    adds ? '+' : '-', b);
         return TJ_OK;
@@ -89,7 +90,7 @@ static tj_status compute(tj_checker *c, int64_t a, int64_t b, int64_t *result)
 tj_status tj_rule_shape_map(tj_checker *c)
 {
     const tj_tensor *a = c->op->inputs[0], *b = c->op->inputs[c->op->input_count - 1];
-    int64_t *entries = NULL;
+    int64_t *entries = nullptr;
     TJ_TRY(check_same_length(c));
     TJ_TRY(new_entries(c, length_of(a), "OutputShapeRankMismatch", &entries));
     for (int64_t i = 0; i < length_of(a); i++)
@@ -102,7 +103,7 @@ tj_status tj_rule_concat_shape(tj_checker *c)
 {
     const tj_op *op = c->op;
     TJ_ERROR_IF(c, op->input_count == 0, "ConcatNoInputList", "there are no inputs");
-    int64_t length = 0, *entries = NULL;
+    int64_t length = 0, *entries = nullptr;
     for (size_t i = 0; i < op->input_count; i++) {
         TJ_ERROR_IF(c, length_of(op->inputs[i]) == 0, "ConcatShapeRankZeroInput", "input %zu is empty", i);
         length += length_of(op->inputs[i]);
@@ -118,7 +119,7 @@ tj_status tj_rule_concat_shape(tj_checker *c)
 tj_status tj_rule_slice_shape(tj_checker *c)
 {
     const tj_tensor *input = c->op->inputs[0];
-    int64_t start = 0, size = 0, *entries = NULL;
+    int64_t start = 0, size = 0, *entries = nullptr;
     TJ_TRY(tj_constant_input(c, 1, &start));
     TJ_TRY(tj_constant_input(c, 2, &size));
     TJ_ERROR_IF(c, start < 0, "StartSmallerZero", "start is %jd, expected 0 or more", start);

@@ -1,7 +1,9 @@
 /* Rules for convolutions, matrix products, pools, FFTs and RESIZE. */
 #include "ir/passes/checker.h"
 
-enum { RESIZE_MAX_SIZE = 16383, RESIZE_MAX_NUMERATOR = 2048, RESIZE_MAX_SHRINK = 16 };
+constexpr int RESIZE_MAX_SIZE = 16383;
+constexpr int RESIZE_MAX_NUMERATOR = 2048;
+constexpr int RESIZE_MAX_SHRINK = 16;
 
 static const char *axis_name(int axis, int spatial_rank)
 {
@@ -227,7 +229,7 @@ static tj_status check_resize_mode(tj_checker *c)
 {
     tj_resize_mode mode = c->op->attrs.resize_mode;
     tj_type input = c->op->inputs[0]->type, output = c->op->outputs[0]->type;
-    TJ_ERROR_IF(c, mode == TJ_RESIZE_UNSET, NULL, "mode is not set, expected NEAREST or BILINEAR");
+    TJ_ERROR_IF(c, mode == TJ_RESIZE_UNSET, nullptr, "mode is not set, expected NEAREST or BILINEAR");
     bool bilinear = mode == TJ_RESIZE_BILINEAR;
     TJ_ERROR_IF(c, c->op->inputs[0]->scales && (bilinear || input != output), "WrongInputType",
                 "a block-scaled tensor can only be resized by NEAREST, to its own type");

@@ -61,7 +61,7 @@ static void upgrade_attributes(tj_rewriter *u, tj_op *op)
 
 static void upgrade_fully_connected(tj_rewriter *u, tj_op *op)
 {
-    static const int64_t zeros[4] = {0}, ones[2] = {1, 1};
+    static const int64_t zeros[4] = {}, ones[2] = {1, 1};
     for (int i = 0; i < 2; i++) {
         const int64_t *dims = op->inputs[i]->shape.dims;
         op->inputs[i] = tj_reshape(u, op->inputs[i], &(tj_shape){4, {dims[0], 1, 1, dims[1]}});
@@ -99,7 +99,7 @@ static bool broadcasts(const tj_op *op)
 static void forget_producer(const tj_op *op)
 {
     for (size_t i = 0; i < op->output_count; i++)
-        op->outputs[i]->producer = NULL;
+        op->outputs[i]->producer = nullptr;
 }
 
 static void upgrade_op(tj_rewriter *u, tj_op *op)
@@ -128,7 +128,7 @@ static void upgrade_block(tj_graph *graph, tj_block *block, bool *done)
     }
     tj_op **ops = block->ops;
     size_t count = block->op_count;
-    block->ops = NULL;
+    block->ops = nullptr;
     block->op_count = 0;
     for (size_t i = 0; i < count; i++) {
         upgrade_op(&(tj_rewriter){graph, block, ops[i]}, ops[i]);

@@ -42,9 +42,9 @@ static void isolate_block(tj_graph *graph, tj_block *block)
 {
     tj_op **ops = block->ops;
     size_t count = block->op_count;
-    block->ops = NULL;
+    block->ops = nullptr;
     block->op_count = 0;
-    add_accesses(graph, block, TJ_OP_VARIABLE_WRITE, block->inputs, block->input_count, NULL);
+    add_accesses(graph, block, TJ_OP_VARIABLE_WRITE, block->inputs, block->input_count, nullptr);
     for (size_t i = 0; i < count; i++) {
         tj_op *op = ops[i];
         if (op->code == TJ_OP_CONST && op->output_count == 1 && op->outputs[0]->variable)
@@ -57,7 +57,7 @@ static void isolate_block(tj_graph *graph, tj_block *block)
         TJ_PUSH(&graph->arena, block->ops, block->op_count, op);
         add_accesses(graph, block, TJ_OP_VARIABLE_WRITE, op->outputs, op->output_count, op);
     }
-    add_accesses(graph, block, TJ_OP_VARIABLE_READ, block->outputs, block->output_count, NULL);
+    add_accesses(graph, block, TJ_OP_VARIABLE_READ, block->outputs, block->output_count, nullptr);
 }
 
 void tj_pass_isolate_variables(tj_graph *graph)

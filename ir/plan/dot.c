@@ -35,8 +35,8 @@ static size_t draw_op(drawing *d, const tj_op *op)
 {
     size_t id = 0;
     if (number(d, op, &id))
-        (void)fprintf(d->stream, "  n%zu [label=\"%s\\n%s\"];\n", id, quoted(d, op->origin.name),
-                      quoted(d, op->origin.tensor ? op->origin.tensor : ""));
+        fprintf(d->stream, "  n%zu [label=\"%s\\n%s\"];\n", id, quoted(d, op->origin.name),
+                quoted(d, op->origin.tensor ? op->origin.tensor : ""));
     return id;
 }
 
@@ -44,15 +44,15 @@ static size_t draw_port(drawing *d, const void *key, const tj_tensor *tensor)
 {
     size_t id = 0;
     if (number(d, key, &id))
-        (void)fprintf(d->stream, "  n%zu [label=\"%s\", shape=ellipse];\n", id, quoted(d, tensor->name));
+        fprintf(d->stream, "  n%zu [label=\"%s\", shape=ellipse];\n", id, quoted(d, tensor->name));
     return id;
 }
 
 static void draw_edge(drawing *d, const tj_tensor *tensor, size_t to)
 {
     size_t from = tensor->producer ? draw_op(d, tensor->producer) : draw_port(d, tensor, tensor);
-    (void)fprintf(d->stream, "  n%zu -> n%zu [label=\"%s %s\"];\n", from, to, tj_type_name(tensor->type),
-                  tj_shape_text(&d->arena, &tensor->shape));
+    fprintf(d->stream, "  n%zu -> n%zu [label=\"%s %s\"];\n", from, to, tj_type_name(tensor->type),
+            tj_shape_text(&d->arena, &tensor->shape));
 }
 
 /* Constants are left out: they would double the picture and tell little. */
@@ -76,19 +76,18 @@ static void draw_block(drawing *d, const tj_block *block)
 void tj_print_dot(FILE *stream, const tj_graph *graph, const tj_plan *plan)
 {
     drawing d = {stream};
-    (void)fputs("digraph tosa {\n  node [shape=box, style=rounded];\n", stream);
+    fputs("digraph tosa {\n  node [shape=box, style=rounded];\n", stream);
     /* Earlier kernels only prepare an operator's operands, so it is drawn in its last. */
     for (size_t i = plan->step_count; i-- > 0;) {
         const tj_kernel *kernel = plan->steps[i].kernel;
         if (!kernel)
             continue;
-        (void)fprintf(stream, "  subgraph cluster_%zu {\n  label=\"%s\";\n", i,
-                      tj_kernel_method(&d.arena, kernel));
+        fprintf(stream, "  subgraph cluster_%zu {\n  label=\"%s\";\n", i, tj_kernel_method(&d.arena, kernel));
         for (size_t j = 0; j < kernel->op_count; j++)
             draw_op(&d, kernel->ops[j]);
-        (void)fputs("  }\n", stream);
+        fputs("  }\n", stream);
     }
     draw_block(&d, graph->main);
-    (void)fputs("}\n", stream);
+    fputs("}\n", stream);
     tj_arena_free(&d.arena);
 }

@@ -50,7 +50,7 @@ static void finish_kernel(tj_plan *plan, tj_step *step)
     tj_kernel *kernel = step->kernel;
     drop_dead_stores(kernel);
     if (!kernel->store_count && !kernel->check_count) {
-        step->kernel = NULL;
+        step->kernel = nullptr;
         return;
     }
     if (kernel->contraction)

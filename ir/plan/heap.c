@@ -5,7 +5,9 @@
 #include <string.h>
 
 /* Classes of size: so many to each doubling. A request may take a lot of up to sixteen times its size. */
-enum { SIZE_STEPS = 8, SIZE_CLASSES = 64 * SIZE_STEPS, MOST_CLASSES_UP = 4 * SIZE_STEPS };
+constexpr int SIZE_STEPS = 8;
+constexpr int SIZE_CLASSES = 64 * SIZE_STEPS;
+constexpr int MOST_CLASSES_UP = 4 * SIZE_STEPS;
 
 typedef struct gap {
     size_t start, end;

@@ -4,7 +4,7 @@
 
 #include "ir/arena.h"
 
-enum { TJ_HEAP_ALIGNMENT = 64 };
+constexpr int TJ_HEAP_ALIGNMENT = 64;
 
 typedef struct tj_heap tj_heap;
 

@@ -3,7 +3,7 @@
 #include "ir/plan/plan.h"
 
 /* The most that may lie idle, so that threads can keep to their own memory. */
-enum { MAX_SHELVED = 32 << 20 };
+constexpr int MAX_SHELVED = 32 << 20;
 
 static size_t rounded_bytes(const tj_buffer *buffer, size_t unit)
 {

@@ -5,10 +5,12 @@
 #include <math.h>
 
 /* Keeps every index, offset and size far from overflow. */
-static const int64_t max_tensor_bytes = INT64_C(1) << 40;
-static const double max_products = 0x1p56;
+constexpr int64_t max_tensor_bytes = INT64_C(1) << 40;
+constexpr double max_products = 0x1p56;
 /* What planning may take. A few bytes of PAD or TILE could otherwise ask for constants without end. */
-static const double base_memory = 256 << 20, memory_per_operator = 16 << 10, memory_per_constant_byte = 32;
+constexpr double base_memory = 256 << 20;
+constexpr double memory_per_operator = 16 << 10;
+constexpr double memory_per_constant_byte = 32;
 
 static tj_status check_size(const tj_tensor *tensor, tj_diag *diag)
 {
@@ -42,7 +44,7 @@ static tj_status check_sizes(const tj_block *block, tj_diag *diag)
         for (size_t j = 0; j < op->output_count; j++)
             TJ_TRY(check_size(op->outputs[j], diag));
         if (products(op) > max_products)
-            return tj_report(diag, TJ_CANNOT_RUN, &op->origin, NULL,
+            return tj_report(diag, TJ_CANNOT_RUN, &op->origin, nullptr,
                              "its sums have more than 2^56 terms in all");
         for (size_t j = 0; j < TJ_COUNT(op->attrs.blocks) && op->attrs.blocks[j]; j++)
             TJ_TRY(check_sizes(op->attrs.blocks[j], diag));

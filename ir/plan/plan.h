@@ -6,11 +6,11 @@
 #include <stdio.h>
 
 /* With options.guard_pages, buffers lie this far apart: a whole number of pages on every system. */
-enum { TJ_GUARD_BYTES = 64 * 1024 };
+constexpr int TJ_GUARD_BYTES = 64 * 1024;
 
 /* Needs: a checked graph, which must outlive the plan; a plan with only its machine and options set.
  * Whatever the result, release the plan's arena afterwards. */
-TJ_MUST_USE tj_status tj_plan_graph(const tj_graph *graph, tj_plan *plan, tj_diag *diag);
+[[nodiscard]] tj_status tj_plan_graph(const tj_graph *graph, tj_plan *plan, tj_diag *diag);
 
 /* Drops the stores that nothing reads and the kernels left idle; lists each kernel's nodes and arguments. */
 void tj_plan_finish(tj_plan *plan);

@@ -2,7 +2,7 @@
 #include "ir/kernel/winograd.h"
 #include "ir/plan/plan.h"
 
-enum { MAX_LISTED = 12 };
+constexpr int MAX_LISTED = 12;
 
 static const char *const prim_names[] = {
 #define TJ_PRIM(name) #name,
@@ -28,7 +28,7 @@ const char *tj_kernel_method(tj_arena *arena, const tj_kernel *kernel)
         return tj_format(arena, "reduction of %lld by %lld", count, (long long)kernel->reduce_size);
     if (!c)
         return tj_format(arena, "%s of %lld", kernel->slide_size ? "window" : "map", count);
-    const tj_transforms *axes = c->winograd ? c->winograd->axes : NULL;
+    const tj_transforms *axes = c->winograd ? c->winograd->axes : nullptr;
     const char *method = axes && tj_points(c->winograd) > 1
                              ? tj_format(arena, "Winograd F(%dx%d,%dx%d)", axes[0].outputs, axes[1].outputs,
                                          axes[0].taps, axes[1].taps)
@@ -49,7 +49,7 @@ TJ_PRINTF(2) static void put(printer *p, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    (void)vfprintf(p->stream, format, arguments);
+    vfprintf(p->stream, format, arguments);
     va_end(arguments);
 }
 

@@ -55,7 +55,7 @@ static void fill_share(tj_emitter *e, const tj_store *store, int axis)
 
 void tj_emit_border(tj_emitter *e, const tj_store *store)
 {
-    enum { LEAST_SLICE = 64 };
+    constexpr int LEAST_SLICE = 64;
     const tj_shape *whole = &store->border->whole;
     int axis = 0;
     while (axis + 1 < whole->rank && whole->dims[axis] == 1)

@@ -10,7 +10,7 @@
 /* A lane -> its distance from the first, in the kernel's index. */
 static tj_layout lane_layout(const tj_box *box)
 {
-    tj_layout layout = {0};
+    tj_layout layout = {};
     for (int i = 0; i < box->rank; i++)
         tj_layout_push(&layout, box->axes[i].extent, box->axes[i].step);
     return layout;
@@ -49,7 +49,7 @@ static tj_layout part_along(const tj_layout *layout, const tj_axis *axis)
 static tj_layout distances(const tj_layout *layout, const tj_axis *axis)
 {
     if (axis->extent == 1)
-        return (tj_layout){0};
+        return (tj_layout){};
     tj_layout part = part_along(layout, axis);
     if (part.rank == 1)
         return tj_layout_line(axis->extent, part.modes[0].stride);
@@ -100,7 +100,7 @@ static place locate(tj_emitter *e, const tj_box *box, const tj_layout *layout)
     if (!tj_layout_valid(&p.lanes)) {
         tj_layout every_lane = tj_layout_line(tj_box_lanes(box), 1);
         p.base = v_offset(e, layout, tj_box_index(e, box, lane_values(e, TJ_INT64, &every_lane)));
-        p.lanes = (tj_layout){0};
+        p.lanes = (tj_layout){};
     } else if (!is_separable(layout, box)) {
         p.base = v_offset(e, layout, tj_box_index(e, box, v_index(e, 0)));
     } else {
@@ -132,7 +132,7 @@ LLVMValueRef tj_box_overshoot(tj_emitter *e, const tj_box *box, const tj_node *n
         greatest -= box->axes[i].ahead * stride;
     }
     if (least >= 0 && greatest <= node->value.i)
-        return v_const(e, node->type, (tj_scalar){0});
+        return v_const(e, node->type, (tj_scalar){});
     LLVMValueRef offsets = tj_box_offsets(e, box, layout), inside = offsets;
     if (least < 0)
         inside = v_binary(e, TJ_PRIM_MAX, inside, v_like(offsets, 0));
@@ -163,7 +163,7 @@ LLVMValueRef tj_box_address(tj_emitter *e, const tj_box *box, const tj_buffer *b
                             const tj_layout *layout)
 {
     place p = locate(e, box, layout);
-    LLVMValueRef pointer = origin(e, buffer, &p, NULL);
+    LLVMValueRef pointer = origin(e, buffer, &p, nullptr);
     return v_at_k(e, buffer->type, pointer, p.lanes.offset);
 }
 
@@ -223,7 +223,7 @@ static void find_cover(cover *c, const footprint *f, int width)
 /* A piece costs a load and an insert; a register of them costs shuffles, and compile time. */
 static int cheapest_width(const footprint *f, int native)
 {
-    enum { MOST_LOADED_PER_LANE = 8 };
+    constexpr int MOST_LOADED_PER_LANE = 8;
     int best = 1, least = INT_MAX;
     for (int width = 1; width <= tj_min(native, f->span); width *= 2) {
         cover c;
@@ -275,7 +275,7 @@ LLVMValueRef tj_box_load(tj_emitter *e, const tj_box *box, const tj_node *node, 
 static void store_piece(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer, const cover *c,
                         int piece)
 {
-    int64_t picks[TJ_MAX_LANES] = {0}, used[TJ_MAX_LANES] = {0}, first_used = c->width - 1;
+    int64_t picks[TJ_MAX_LANES] = {}, used[TJ_MAX_LANES] = {}, first_used = c->width - 1;
     for (int i = 0; i < v_lanes(value); i++) {
         if (c->places[i] / c->width != piece)
             continue;
@@ -295,7 +295,7 @@ static void store_piece(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMVal
 static bool store_with_gaps(tj_emitter *e, tj_type type, LLVMValueRef value, LLVMValueRef pointer,
                             const footprint *f)
 {
-    enum { MASKED_COST = 3 }; /* in plain stores */
+    constexpr int MASKED_COST = 3; /* in plain stores */
     if (!e->hot || !(e->target->features & TJ_AVX512))
         return false;
     int runs = 1;

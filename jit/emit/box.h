@@ -26,7 +26,7 @@ LLVMValueRef tj_box_index(tj_emitter *e, const tj_box *box, LLVMValueRef lane);
 /* Of the element in the first lane. */
 LLVMValueRef tj_box_address(tj_emitter *e, const tj_box *box, const tj_buffer *buffer,
                             const tj_layout *layout);
-/* These give a scalar where all lanes agree. `extra` is a further offset, or NULL. */
+/* These give a scalar where all lanes agree. `extra` is a further offset, or null. */
 LLVMValueRef tj_box_offsets(tj_emitter *e, const tj_box *box, const tj_layout *layout);
 LLVMValueRef tj_box_overshoot(tj_emitter *e, const tj_box *box, const tj_node *node);
 LLVMValueRef tj_box_load(tj_emitter *e, const tj_box *box, const tj_node *node, LLVMValueRef extra);
@@ -37,8 +37,8 @@ void tj_box_store(tj_emitter *e, const tj_box *box, const tj_store *store, LLVMV
 typedef struct tj_frame {
     const tj_box *box;
     LLVMValueRef *values; /* by node id */
-    LLVMValueRef fresh;   /* the lanes that no earlier box has covered, or NULL for all */
-    /* Gives the nodes that only the kernel's own loops know, and NULL for the rest. */
+    LLVMValueRef fresh;   /* the lanes that no earlier box has covered, or null for all */
+    /* Gives the nodes that only the kernel's own loops know, and null for the rest. */
     LLVMValueRef (*supply)(tj_emitter *e, struct tj_frame *frame, const tj_node *node);
     void *owner;
 } tj_frame;
@@ -50,7 +50,7 @@ void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store);
 /* All of the kernel's checks and stores. */
 void tj_frame_finish(tj_emitter *e, tj_frame *frame);
 
-/* A node, with those that lead up to it, by a short sequence that the target has for them; or NULL. */
+/* A node, with those that lead up to it, by a short sequence that the target has for them; or null. */
 LLVMValueRef tj_emit_idiom(tj_emitter *e, tj_frame *frame, const tj_node *node);
 
 /* A map's axes, along each of which its layouts are linear wherever they can be. Every extent is 1. */

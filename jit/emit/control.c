@@ -82,7 +82,7 @@ LLVMBasicBlockRef tj_if_end(tj_emitter *e, LLVMBasicBlockRef after)
 {
     LLVMBuildBr(e->builder, after);
     enter(e, after);
-    return NULL;
+    return nullptr;
 }
 
 LLVMValueRef v_compare(tj_emitter *e, LLVMIntPredicate predicate, LLVMValueRef a, int64_t b)

@@ -46,12 +46,12 @@ static LLVMValueRef register_dot(tj_emitter *e, LLVMValueRef *in, const void *co
     if (e->machine->word_dot) {
         const char *name = tj_format(&e->arena, "llvm.x86.avx512.%s.%d",
                                      operand == TJ_UINT8 ? "vpdpbusd" : "vpdpwssd", bits);
-        return v_call(e, name, NULL, 0, in, 3);
+        return v_call(e, name, nullptr, 0, in, 3);
     }
     const char *name = bits == 512   ? "llvm.x86.avx512.pmaddw.d.512"
                        : bits == 256 ? "llvm.x86.avx2.pmadd.wd"
                                      : "llvm.x86.sse2.pmadd.wd";
-    return v_binary(e, TJ_PRIM_ADD, in[0], v_call(e, name, NULL, 0, in + 1, 2));
+    return v_binary(e, TJ_PRIM_ADD, in[0], v_call(e, name, nullptr, 0, in + 1, 2));
 }
 
 LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRef a, LLVMValueRef b)

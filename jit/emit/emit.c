@@ -160,7 +160,7 @@ LLVMValueRef v_read(tj_emitter *e, tj_type type, int lanes, LLVMValueRef pointer
     static const char kind[] = "invariant.load";
     LLVMValueRef load = v_load(e, type, lanes, pointer);
     LLVMSetMetadata(load, LLVMGetMDKindIDInContext(e->context, kind, sizeof kind - 1),
-                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, NULL, 0)));
+                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, nullptr, 0)));
     return load;
 }
 
@@ -177,21 +177,16 @@ static LLVMValueRef all_lanes(tj_emitter *e, LLVMValueRef like)
 LLVMValueRef v_gather(tj_emitter *e, tj_type type, LLVMValueRef pointers)
 {
     LLVMTypeRef types[] = {v_type_like(e, in_memory(type), pointers), LLVMTypeOf(pointers)};
-    LLVMValueRef arguments[4] = {pointers, v_const(e, TJ_INT32, (tj_scalar){.i = 1})};
-    unsigned count = 1 + TJ_LLVM_ALIGNMENT_OPERAND; /* the alignment stays only if this LLVM takes it */
-    arguments[count++] = all_lanes(e, pointers);
-    arguments[count++] = LLVMGetPoison(types[0]);
-    return v_call(e, "llvm.masked.gather", types, TJ_COUNT(types), arguments, count);
+    LLVMValueRef arguments[] = {pointers, all_lanes(e, pointers), LLVMGetPoison(types[0])};
+    return v_call(e, "llvm.masked.gather", types, TJ_COUNT(types), arguments, TJ_COUNT(arguments));
 }
 
 void v_store_some(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointer, LLVMValueRef mask)
 {
     LLVMTypeRef types[] = {LLVMTypeOf(value), LLVMTypeOf(pointer)};
-    LLVMValueRef arguments[4] = {value, pointer, v_const(e, TJ_INT32, (tj_scalar){.i = 1})};
-    unsigned count = 2 + TJ_LLVM_ALIGNMENT_OPERAND;
-    arguments[count++] = mask;
+    LLVMValueRef arguments[] = {value, pointer, mask};
     v_call(e, v_lanes(pointer) > 1 ? "llvm.masked.scatter" : "llvm.masked.store", types, TJ_COUNT(types),
-           arguments, count);
+           arguments, TJ_COUNT(arguments));
 }
 
 void v_scatter(tj_emitter *e, LLVMValueRef value, LLVMValueRef pointers)
@@ -219,7 +214,7 @@ LLVMValueRef v_call(tj_emitter *e, const char *name, LLVMTypeRef *overloads, siz
 
 LLVMValueRef v_named(LLVMValueRef value, const char *name)
 {
-    enum { LONGEST = 64 };
+    constexpr int LONGEST = 64;
     size_t length = 0;
     LLVMGetValueName2(value, &length);
     if (LLVMIsAInstruction(value) && length == 0)

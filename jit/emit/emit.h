@@ -11,7 +11,7 @@
 #include "jit/target.h"
 
 /* The most elements that one value of an expression holds. */
-enum { TJ_MAX_LANES = 512 };
+constexpr int TJ_MAX_LANES = 512;
 
 typedef struct tj_emitter {
     LLVMContextRef context;
@@ -129,7 +129,7 @@ void tj_var_set(tj_emitter *e, tj_var var, LLVMValueRef value);
 
 typedef struct tj_loop {
     LLVMValueRef index, end;
-    LLVMBasicBlockRef head; /* NULL if it runs once */
+    LLVMBasicBlockRef head; /* null if it runs once */
     const char *name;
     bool open;
 } tj_loop;
@@ -169,9 +169,9 @@ LLVMValueRef v_dot(tj_emitter *e, tj_type operand, LLVMValueRef sum, LLVMValueRe
 LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands);
 /* Each word as the high half of an int32. */
 LLVMValueRef v_raised(tj_emitter *e, LLVMValueRef words);
-/* Looks bytes up in a table of 256 with shuffles; NULL if the CPU has none for it. */
+/* Looks bytes up in a table of 256 with shuffles; null if the CPU has none for it. */
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices);
-/* The same for a LOOKUP of two neighbours in a table of 513 words; NULL too if `node` is any other. */
+/* The same for a LOOKUP of two neighbours in a table of 513 words; null too if `node` is any other. */
 LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indices);
 
 #endif

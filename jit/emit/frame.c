@@ -9,7 +9,7 @@ tj_frame tj_frame_new(tj_emitter *e, const tj_box *box)
 
 static LLVMValueRef lookup(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
-    LLVMValueRef offset = tj_frame_value(e, frame, node->operands[0]), found = NULL;
+    LLVMValueRef offset = tj_frame_value(e, frame, node->operands[0]), found = nullptr;
     if (tj_is_byte_table(node))
         found = v_byte_table(e, v_address(e, node->buffer, node->layout->offset),
                              LLVMBuildTrunc(e->builder, offset, v_type_like(e, TJ_INT8, offset), ""));
@@ -20,7 +20,7 @@ static LLVMValueRef lookup(tj_emitter *e, tj_frame *frame, const tj_node *node)
 
 static LLVMValueRef arithmetic(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
-    LLVMValueRef operands[TJ_MAX_OPERANDS] = {0};
+    LLVMValueRef operands[TJ_MAX_OPERANDS] = {};
     int count = tj_operand_count(node), lanes = 1;
     for (int i = 0; i < count; i++) {
         operands[i] = tj_frame_value(e, frame, node->operands[i]);
@@ -36,7 +36,7 @@ static LLVMValueRef compute(tj_emitter *e, tj_frame *frame, const tj_node *node)
     switch (node->prim) {
         // clang-format off
     case TJ_PRIM_CONST: return v_const(e, node->type, node->value);
-    case TJ_PRIM_LOAD: return tj_box_load(e, frame->box, node, NULL);
+    case TJ_PRIM_LOAD: return tj_box_load(e, frame->box, node, nullptr);
     case TJ_PRIM_LOOKUP: return lookup(e, frame, node);
     case TJ_PRIM_INDEX: return tj_box_offsets(e, frame->box, node->layout);
     case TJ_PRIM_OVERSHOOT: return tj_box_overshoot(e, frame->box, node);
@@ -113,7 +113,8 @@ void tj_frame_check(tj_emitter *e, tj_frame *frame, const tj_check *check)
 void tj_frame_store(tj_emitter *e, tj_frame *frame, const tj_store *store)
 {
     LLVMValueRef value = tj_frame_value(e, frame, store->value);
-    tj_box_store(e, frame->box, store, value, store->offset ? tj_frame_value(e, frame, store->offset) : NULL);
+    tj_box_store(e, frame->box, store, value,
+                 store->offset ? tj_frame_value(e, frame, store->offset) : nullptr);
 }
 
 /* Makes the checks from `first` on that share a doubt, and returns how many they are. */

@@ -1,7 +1,7 @@
 /* Moving lanes about. */
 #include "jit/emit/emit.h"
 
-/* Picks among the lanes of `a` and then `b`, which may be NULL. */
+/* Picks among the lanes of `a` and then `b`, which may be null. */
 static LLVMValueRef shuffle(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, const int64_t *picks, int lanes)
 {
     return LLVMBuildShuffleVector(e->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
@@ -30,7 +30,7 @@ LLVMValueRef v_permute_by(tj_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMVal
 {
     static const char *const kinds[] = {[1] = "qi", [2] = "hi", [4] = "d", [8] = "q"};
     const char *name = tj_format(&e->arena, "llvm.x86.avx512.vpermi2var.%s.512", kinds[v_lane_bytes(a)]);
-    return LLVMBuildBitCast(e->builder, v_call(e, name, NULL, 0, (LLVMValueRef[]){a, indices, b}, 3),
+    return LLVMBuildBitCast(e->builder, v_call(e, name, nullptr, 0, (LLVMValueRef[]){a, indices, b}, 3),
                             LLVMTypeOf(a), "");
 }
 
@@ -86,17 +86,19 @@ static bool keeps_order(const int64_t *picks, int lanes)
 
 LLVMValueRef v_pick(tj_emitter *e, LLVMValueRef value, const int64_t *picks, int lanes)
 {
-    enum { FEW_COLUMNS = 4, FEW_REGISTERS = 4 }; /* transposes that are left to LLVM */
+    /* Transposes that are left to LLVM. */
+    constexpr int FEW_COLUMNS = 4;
+    constexpr int FEW_REGISTERS = 4;
     if (v_lanes(value) == 1)
         return v_spread(e, value, lanes);
     if (lanes == 1)
         return LLVMBuildExtractElement(e->builder, value, v_index(e, picks[0]), "");
     if (lanes != v_lanes(value))
-        return shuffle(e, value, NULL, picks, lanes);
+        return shuffle(e, value, nullptr, picks, lanes);
     int rows = transposed_rows(picks, lanes), bytes = lanes * v_lane_bytes(value);
     if (rows && lanes / rows > FEW_COLUMNS && bytes > FEW_REGISTERS * e->machine->vector_bytes)
         return transpose(e, value, rows);
-    return keeps_order(picks, lanes) ? value : shuffle(e, value, NULL, picks, lanes);
+    return keeps_order(picks, lanes) ? value : shuffle(e, value, nullptr, picks, lanes);
 }
 
 LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int lanes)
@@ -110,7 +112,7 @@ LLVMValueRef v_slice(tj_emitter *e, LLVMValueRef value, int first, int step, int
 LLVMValueRef v_padded(tj_emitter *e, LLVMValueRef value)
 {
     int lanes = tj_power_above(v_lanes(value));
-    return lanes == v_lanes(value) ? value : join(e, value, NULL, lanes);
+    return lanes == v_lanes(value) ? value : join(e, value, nullptr, lanes);
 }
 
 LLVMValueRef v_concat(tj_emitter *e, LLVMValueRef *parts, int count)

@@ -2,7 +2,8 @@
 #include "jit/emit/box.h"
 
 /* Boxes in a task: enough to pay for finding where it is. */
-enum { TASK_BOXES = 32, TASK_BYTES = 4096 };
+constexpr int TASK_BOXES = 32;
+constexpr int TASK_BYTES = 4096;
 
 typedef struct nest {
     tj_box box;
@@ -50,7 +51,8 @@ static bool only_copies(const tj_kernel *kernel, const tj_axis *run)
 /* memcpy does better than vectors for long runs, and for short ones that LLVM writes out. */
 static bool suits_memcpy(const tj_emitter *e, const tj_axis *run)
 {
-    enum { LONG_RUN = 8192, FEW_REGISTERS = 4 };
+    constexpr int LONG_RUN = 8192;
+    constexpr int FEW_REGISTERS = 4;
     if (!only_copies(e->kernel, run))
         return false;
     int64_t bytes = run_bytes(e->kernel, run->size), vector = e->machine->vector_bytes;
@@ -60,7 +62,7 @@ static bool suits_memcpy(const tj_emitter *e, const tj_axis *run)
 /* The C library's copy does not read the lines that it overwrites, and gains more the longer it is. */
 static int64_t run_extent(const tj_kernel *kernel, const tj_axis *run)
 {
-    enum { LONGEST_RUN = 128 * 1024 };
+    constexpr int LONGEST_RUN = 128 * 1024;
     int64_t pieces = tj_ceil_div(run_bytes(kernel, run->size), LONGEST_RUN);
     return tj_min(tj_round_up(tj_ceil_div(run->size, pieces), TJ_CACHE_LINE), run->size);
 }
@@ -79,7 +81,7 @@ static int best_group(int64_t size, int64_t most)
 /* Up to half the registers hold sums, and no more code is made than the kernel's work pays for. */
 static void plan_unrolling(const tj_emitter *e, nest *n)
 {
-    enum { ELEMENTS_PER_COPY = 512 };
+    constexpr int ELEMENTS_PER_COPY = 512;
     int64_t box_registers = tj_ceil_div(tj_box_lanes(&n->box), tj_lanes(e->machine, TJ_INT32));
     int64_t room = e->machine->registers / 2 / box_registers;
     int64_t paid_for = tj_clamp(e->kernel->count / ELEMENTS_PER_COPY, 4, 8);
@@ -94,7 +96,7 @@ static void plan_unrolling(const tj_emitter *e, nest *n)
 
 static void plan_walk(const tj_emitter *e, nest *n)
 {
-    enum { LONGEST = 14 };
+    constexpr int LONGEST = 14;
     if (n->copies == 1 || n->unrolled == 0 || !e->kernel->walks)
         return;
     n->walked = n->unrolled - 1;

@@ -2,9 +2,12 @@
  * a tile to transpose, several rows to reduce, several rows end to end, or simply the innermost elements. */
 #include "jit/emit/box.h"
 
-enum { PAGE = 4096, CACHE_WAYS = 8, ALIASING_STEP = 512 };
+constexpr int PAGE = 4096;
+constexpr int CACHE_WAYS = 8;
+constexpr int ALIASING_STEP = 512;
 /* Elements that pay for more code; and nodes whose latency it takes four registers to hide. */
-enum { MANY = 1 << 18, LONG_CHAIN = 16 };
+constexpr int MANY = 1 << 18;
+constexpr int LONG_CHAIN = 16;
 
 /* ---- Axes ---- */
 
@@ -99,7 +102,7 @@ static survey take_survey(tj_emitter *e, const tj_axis *inner)
         const tj_store *store = &kernel->stores[i];
         TJ_PUSH(&e->arena, s.layouts, s.layout_count, store->layout);
         s.narrowest = tj_min(s.narrowest, (int64_t)tj_type_size(store->buffer->type));
-        s.looks_up |= store->offset != NULL;
+        s.looks_up |= store->offset != nullptr;
     }
     for (size_t i = 0; i < kernel->node_count; i++) {
         const tj_node *node = kernel->nodes[i];
@@ -139,7 +142,8 @@ static int crossing_axis(const survey *s, const tj_box *box)
 
 static int64_t tile_lanes(const tj_emitter *e, const survey *s)
 {
-    enum { MOST_LANES = 256, FEW_NODES = 8 };
+    constexpr int MOST_LANES = 256;
+    constexpr int FEW_NODES = 8;
     if (!e->hot)
         return s->native;
     int64_t registers = e->kernel->node_count <= FEW_NODES ? e->machine->registers / 2 : 4;
@@ -149,7 +153,8 @@ static int64_t tile_lanes(const tj_emitter *e, const survey *s)
 /* A square of `lanes` if the axes are long enough; otherwise the longer makes up for the shorter. */
 static void shape_tile(tj_axis *inner, tj_axis *crossing, int64_t lanes)
 {
-    enum { SHORT_SIDE = 8, LONGEST_SIDE = 64 };
+    constexpr int SHORT_SIDE = 8;
+    constexpr int LONGEST_SIDE = 64;
     tj_axis *shorter = inner->size < crossing->size ? inner : crossing;
     tj_axis *longer = shorter == inner ? crossing : inner;
     int64_t side = 1 << (__builtin_ctzll((uint64_t)lanes) / 2);
@@ -206,7 +211,10 @@ static bool take_tile(const tj_emitter *e, const survey *s, tj_box *box)
  * short it would take most of the time, so several rows share it. */
 static bool take_reduced_rows(const tj_emitter *e, const survey *s, tj_box *box)
 {
-    enum { FEWEST_ROWS = 4, MOST_ROWS = 16, SHORT_ROW = 64, ALL_ROWS = 32 }; /* the last two in registers */
+    constexpr int FEWEST_ROWS = 4;
+    constexpr int MOST_ROWS = 16;
+    constexpr int SHORT_ROW = 64; /* registers */
+    constexpr int ALL_ROWS = 32;  /* registers */
     const tj_kernel *kernel = e->kernel;
     if (!e->hot || kernel->reduce_step != 1 || box->rank < 2)
         return false;
@@ -248,7 +256,7 @@ static int64_t rows_to_join(const tj_kernel *kernel, int64_t row_size, int64_t n
 /* An inner axis of a register or two and a bit wastes fewer lanes if several rows of it lie end to end. */
 static bool take_joined_rows(const tj_emitter *e, const survey *s, tj_box *box)
 {
-    enum { WORTH_SHUFFLES = 8192 };
+    constexpr int WORTH_SHUFFLES = 8192;
     const tj_kernel *kernel = e->kernel;
     if (!e->hot || kernel->count < WORTH_SHUFFLES || kernel->reduce_size || kernel->slide_size ||
         s->looks_up || box->rank < 2)
@@ -300,7 +308,7 @@ static int64_t lanes_wanted(const tj_emitter *e, const survey *s, int64_t inner_
 /* A box of this many lanes takes in no further axis. */
 static int64_t lanes_enough(const tj_emitter *e, const survey *s, int64_t inner_size)
 {
-    enum { SHORTEST_LOOKED_UP = 4 };
+    constexpr int SHORTEST_LOOKED_UP = 4;
     /* A row that is looked up as one is cheaper than several that must be gathered. */
     if (s->looks_up && inner_size >= SHORTEST_LOOKED_UP)
         return SHORTEST_LOOKED_UP;

@@ -1,31 +1,31 @@
 /* The x86 sequences that scale, narrow and widen values, which LLVM does not find by itself. */
 #include "jit/emit/box.h"
 
-static LLVMValueRef scale_register(tj_emitter *e, LLVMValueRef *in, const void *context)
+static LLVMValueRef scale_register(tj_emitter *e, LLVMValueRef *in, const void *)
 {
-    (void)context;
-    enum { ALL_LANES = -1, ROUND_DOWN = 9 }; /* towards minus infinity, and without exceptions */
+    constexpr int ALL_LANES = -1;
+    constexpr int ROUND_DOWN = 9; /* towards minus infinity, and without exceptions */
     LLVMValueRef mode = v_const(e, TJ_INT32, (tj_scalar){.i = ROUND_DOWN}), sum = in[3];
     for (int i = 2; i > 0; i--) {
         LLVMValueRef arguments[] = {in[0], in[i], sum, mode};
-        sum = v_call(e, "llvm.x86.avx512.vfmadd.ps.512", NULL, 0, arguments, TJ_COUNT(arguments));
+        sum = v_call(e, "llvm.x86.avx512.vfmadd.ps.512", nullptr, 0, arguments, TJ_COUNT(arguments));
     }
     LLVMValueRef arguments[] = {sum, LLVMConstNull(v_type_like(e, TJ_INT32, sum)),
                                 v_const(e, TJ_INT16, (tj_scalar){.i = ALL_LANES}), mode};
-    return v_call(e, "llvm.x86.avx512.mask.cvtps2dq.512", NULL, 0, arguments, TJ_COUNT(arguments));
+    return v_call(e, "llvm.x86.avx512.mask.cvtps2dq.512", nullptr, 0, arguments, TJ_COUNT(arguments));
 }
 
 LLVMValueRef v_scale_down(tj_emitter *e, LLVMValueRef *operands)
 {
-    return v_by_register(e, operands, 4, tj_lanes(e->machine, TJ_FP32), scale_register, NULL);
+    return v_by_register(e, operands, 4, tj_lanes(e->machine, TJ_FP32), scale_register, nullptr);
 }
 
-/* The other operand, if `node` is `prim` with the number `value`; else NULL. */
+/* The other operand, if `node` is `prim` with the number `value`; else null. */
 static const tj_node *operand_beside(const tj_node *node, tj_prim prim, int64_t value)
 {
     bool matches = node && node->prim == prim && node->operands[1]->prim == TJ_PRIM_CONST &&
                    node->operands[1]->value.i == value;
-    return matches ? node->operands[0] : NULL;
+    return matches ? node->operands[0] : nullptr;
 }
 
 /* Narrows two registers into one, saturating, within each 16 bytes. */
@@ -34,7 +34,7 @@ static LLVMValueRef pack(tj_emitter *e, const char *instruction, LLVMValueRef a,
     const char *name =
         tj_format(&e->arena, e->machine->vector_bytes == 64 ? "llvm.x86.avx512.%s.512" : "llvm.x86.avx2.%s",
                   instruction);
-    return v_call(e, name, NULL, 0, (LLVMValueRef[]){a, b}, 2);
+    return v_call(e, name, nullptr, 0, (LLVMValueRef[]){a, b}, 2);
 }
 
 typedef struct packing {
@@ -72,12 +72,12 @@ static LLVMValueRef pack_register(tj_emitter *e, LLVMValueRef *in, const void *c
 static LLVMValueRef saturation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     if (node->prim != TJ_PRIM_CONVERT || node->type != TJ_INT8 || !(e->target->features & TJ_AVX2))
-        return NULL;
+        return nullptr;
     const tj_node *wide =
         operand_beside(operand_beside(node->operands[0], TJ_PRIM_MIN, INT8_MAX), TJ_PRIM_MAX, INT8_MIN);
     int lanes = tj_box_lanes(frame->box);
     if (!wide || wide->type != TJ_INT32 || lanes < 2 * tj_lanes(e->machine, TJ_INT32))
-        return NULL;
+        return nullptr;
     /* The zero point is cheaper to add once the lanes are narrower. */
     int64_t offset = 0;
     if (wide->prim == TJ_PRIM_ADD && wide->operands[1]->prim == TJ_PRIM_CONST &&
@@ -112,18 +112,18 @@ static LLVMValueRef halve(tj_emitter *e, LLVMValueRef value, int high)
 static LLVMValueRef truncation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     if (node->prim != TJ_PRIM_CONVERT || !(e->target->features & TJ_AVX512_VBMI))
-        return NULL;
+        return nullptr;
     const tj_node *wide = node->operands[0];
     int lanes = tj_box_lanes(frame->box);
     bool narrows = (wide->type == TJ_INT32 || wide->type == TJ_INT16) &&
                    (node->type == TJ_INT16 || node->type == TJ_INT8);
     if (!narrows || lanes % tj_lanes(e->machine, node->type))
-        return NULL;
+        return nullptr;
     const tj_node *unshifted = operand_beside(wide, TJ_PRIM_SHR, tj_bits(wide->type) / 2);
     LLVMValueRef value = tj_frame_value(e, frame, unshifted ? unshifted : wide);
     if (v_lanes(value) != lanes)
-        return NULL;
-    value = halve(e, value, unshifted != NULL);
+        return nullptr;
+    value = halve(e, value, unshifted != nullptr);
     return v_lane_bytes(value) > (int)tj_type_size(node->type) ? halve(e, value, 0) : value;
 }
 
@@ -153,7 +153,7 @@ static LLVMValueRef raising(tj_emitter *e, tj_frame *frame, const tj_node *node)
     const tj_node *wide = operand_beside(node, TJ_PRIM_SHL, 16);
     if (!wide || wide->prim != TJ_PRIM_CONVERT || wide->type != TJ_INT32 ||
         wide->operands[0]->type != TJ_INT16)
-        return NULL;
+        return nullptr;
     return v_raised(e, tj_frame_value(e, frame, wide->operands[0]));
 }
 

@@ -107,9 +107,8 @@ static LLVMValueRef every_other(tj_emitter *e, LLVMValueRef a, int parity)
 }
 
 /* Were the operands widened by themselves, one might leave the loop, and NEON has no 64-bit multiply. */
-static LLVMValueRef neon_multiply_high(tj_emitter *e, LLVMValueRef *in, const void *context)
+static LLVMValueRef neon_multiply_high(tj_emitter *e, LLVMValueRef *in, const void *)
 {
-    (void)context;
     LLVMTypeRef type = LLVMTypeOf(in[2]);
     LLVMValueRef sum = v_binary(e, TJ_PRIM_ADD, v_call(e, "llvm.aarch64.neon.smull", &type, 1, in, 2), in[2]);
     return v_binary(e, TJ_PRIM_SHR_ZERO, sum, v_like(sum, 32));
@@ -138,7 +137,8 @@ static LLVMValueRef multiply_high(tj_emitter *e, LLVMValueRef a, LLVMValueRef b,
     if (e->target->architecture == TJ_AARCH64 && v_lanes(a) > 1) {
         LLVMValueRef operands[] = {a, b, c};
         int width = tj_lanes(e->machine, TJ_INT64);
-        LLVMValueRef high = v_by_register(e, operands, TJ_COUNT(operands), width, neon_multiply_high, NULL);
+        LLVMValueRef high =
+            v_by_register(e, operands, TJ_COUNT(operands), width, neon_multiply_high, nullptr);
         return convert(e, high, TJ_INT64, TJ_INT32);
     }
     a = convert(e, a, TJ_INT32, TJ_INT64);
@@ -187,7 +187,10 @@ static LLVMValueRef shift(tj_emitter *e, const tj_node *node, LLVMValueRef a, LL
 /* AVX-512's instructions on exponents. LLVM's own ldexp and frexp call the C library for each lane. */
 static LLVMValueRef on_exponent(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
-    enum { ALL_LANES = -1, CURRENT_ROUNDING = 4, FROM_THREE_QUARTERS = 3, POSITIVE_OR_NAN = 3 << 2 };
+    constexpr int ALL_LANES = -1;
+    constexpr int CURRENT_ROUNDING = 4;
+    constexpr int FROM_THREE_QUARTERS = 3;
+    constexpr int POSITIVE_OR_NAN = 3 << 2;
     tj_prim prim = ((const tj_node *)context)->prim;
     const char *name = "getexp";
     LLVMValueRef arguments[5] = {in[0]};
@@ -202,7 +205,8 @@ static LLVMValueRef on_exponent(tj_emitter *e, LLVMValueRef *in, const void *con
     arguments[count++] = in[0]; /* for lanes that are masked off */
     arguments[count++] = v_const(e, TJ_INT16, (tj_scalar){.i = ALL_LANES});
     arguments[count++] = v_const(e, TJ_INT32, (tj_scalar){.i = CURRENT_ROUNDING});
-    return v_call(e, tj_format(&e->arena, "llvm.x86.avx512.mask.%s.ps.512", name), NULL, 0, arguments, count);
+    return v_call(e, tj_format(&e->arena, "llvm.x86.avx512.mask.%s.ps.512", name), nullptr, 0, arguments,
+                  count);
 }
 
 /* No CPU divides vectors of int64, but while they are small a quotient of doubles truncates to the same. */
@@ -230,7 +234,7 @@ LLVMValueRef tj_emit_prim(tj_emitter *e, const tj_node *node, LLVMValueRef *oper
     case TJ_PRIM_SHL: case TJ_PRIM_SHR: case TJ_PRIM_SHR_ZERO: return shift(e, node, a, b);
     case TJ_PRIM_DIV: return node->type == TJ_INT64 ? divide_long(e, a, b) : v_binary(e, node->prim, a, b);
     case TJ_PRIM_FMA: return v_mul_add(e, a, b, c);
-    case TJ_PRIM_CLZ: return intrinsic(e, "llvm.ctlz", (LLVMValueRef[]){a, v_const(e, TJ_BOOL, (tj_scalar){0})}, 2);
+    case TJ_PRIM_CLZ: return intrinsic(e, "llvm.ctlz", (LLVMValueRef[]){a, v_const(e, TJ_BOOL, (tj_scalar){})}, 2);
     case TJ_PRIM_SQRT: return intrinsic(e, "llvm.sqrt", &a, 1);
     case TJ_PRIM_ROUND: return intrinsic(e, "llvm.roundeven", &a, 1);
     case TJ_PRIM_FLOOR: return intrinsic(e, "llvm.floor", &a, 1);

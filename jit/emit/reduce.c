@@ -4,7 +4,8 @@
 #include <math.h>
 
 /* A value that takes more operations than this is kept for later passes, if the row is not too long. */
-enum { CHEAP = 6, MAX_KEPT_BYTES = 128 * 1024 };
+constexpr int CHEAP = 6;
+constexpr int MAX_KEPT_BYTES = 128 * 1024;
 
 /* What is known about one node. */
 typedef struct fact {
@@ -12,7 +13,7 @@ typedef struct fact {
     int pass;          /* the first that can compute it */
     int cost;          /* in operations along the row; counting stops once it is not CHEAP */
     bool wanted_later; /* by a node of a later pass */
-    LLVMValueRef kept; /* scratch memory that holds it for the whole row, or NULL */
+    LLVMValueRef kept; /* scratch memory that holds it for the whole row, or null */
     int keeping_pass;  /* the one that writes it there */
     tj_var total;      /* for a fold or a PREFIX: what each lane has so far */
     tj_var leader;     /* for FIRST_MAX: the number of the box in which each lane found its total */
@@ -124,7 +125,7 @@ static double real_identity(tj_prim prim)
 
 static LLVMValueRef identity_of(tj_emitter *e, tj_prim prim, tj_type type)
 {
-    tj_scalar value = {0};
+    tj_scalar value = {};
     if (tj_is_real(type))
         value.f = real_identity(prim);
     else if (prim == TJ_PRIM_MAX)
@@ -144,7 +145,7 @@ static LLVMValueRef identity(tj_emitter *e, const tj_node *node, int lanes)
 static LLVMValueRef pick_along(tj_emitter *e, const row *r, LLVMValueRef value, int have, int first, int step,
                                int count, LLVMValueRef otherwise)
 {
-    int64_t picks[TJ_MAX_LANES] = {0}, inside[TJ_MAX_LANES];
+    int64_t picks[TJ_MAX_LANES] = {}, inside[TJ_MAX_LANES];
     int lanes = r->outer * count * r->inner;
     bool all_inside = true;
     for (int i = 0; i < lanes; i++) {
@@ -164,14 +165,14 @@ static LLVMValueRef pick_along(tj_emitter *e, const row *r, LLVMValueRef value, 
 /* A value of the folded box, repeated along the row to fill the whole box. */
 static LLVMValueRef unfold(tj_emitter *e, const row *r, LLVMValueRef value)
 {
-    return pick_along(e, r, value, 1, 0, 0, r->along, NULL);
+    return pick_along(e, r, value, 1, 0, 0, r->along, nullptr);
 }
 
 static LLVMValueRef fold_lanes(tj_emitter *e, const row *r, tj_prim prim, tj_type type, LLVMValueRef value)
 {
     for (int have = r->along; have > 1; have = (have + 1) / 2) {
         int half = (have + 1) / 2;
-        LLVMValueRef low = pick_along(e, r, value, have, 0, 1, half, NULL);
+        LLVMValueRef low = pick_along(e, r, value, have, 0, 1, half, nullptr);
         LLVMValueRef high = pick_along(e, r, value, have, half, 1, half, identity_of(e, prim, type));
         value = v_binary(e, prim, low, high);
     }
@@ -204,7 +205,7 @@ static LLVMValueRef leading_positions(tj_emitter *e, const row *r, const tj_node
     LLVMValueRef number = tj_var_get(e, r->facts[node->id].leader);
     number = LLVMBuildIntCast2(e->builder, number, v_type_like(e, node->type, number), false, "");
     LLVMValueRef positions = v_like(number, 0);
-    int64_t within[TJ_MAX_LANES] = {0}, lane_step = r->inner;
+    int64_t within[TJ_MAX_LANES] = {}, lane_step = r->inner;
     for (int i = r->box->rank - 1; i >= 0; i--) {
         const tj_axis *axis = &r->box->axes[i];
         if (!tj_is_reduced(e->kernel, axis))
@@ -249,7 +250,7 @@ static LLVMValueRef prefix_sums(tj_emitter *e, row *r, tj_frame *frame, const tj
                         pick_along(e, r, sums, r->along, -distance, 1, r->along, identity(e, node, 1)));
     tj_var total = r->facts[node->id].total;
     LLVMValueRef before = tj_var_get(e, total);
-    LLVMValueRef last = pick_along(e, r, sums, r->along, r->along - 1, 0, r->along, NULL);
+    LLVMValueRef last = pick_along(e, r, sums, r->along, r->along - 1, 0, r->along, nullptr);
     tj_var_set(e, total, v_binary(e, TJ_PRIM_ADD, before, last));
     return v_binary(e, TJ_PRIM_ADD, sums, before);
 }
@@ -290,7 +291,7 @@ static LLVMValueRef supply(tj_emitter *e, tj_frame *frame, const tj_node *node)
     }
     if (f->kept && f->keeping_pass < r->pass)
         return v_load(e, node->type, tj_box_lanes(r->box), kept_at(e, r, node));
-    return node->prim == TJ_PRIM_PREFIX ? prefix_sums(e, r, frame, node) : NULL;
+    return node->prim == TJ_PRIM_PREFIX ? prefix_sums(e, r, frame, node) : nullptr;
 }
 
 static void check_and_store(tj_emitter *e, const row *r, tj_frame *frame, scope where)
@@ -367,7 +368,7 @@ static void emit_row_loops(tj_emitter *e, row *r, tj_axis *axis, LLVMValueRef fr
     }
 }
 
-/* Whether any lane has the doubt of a check that this pass makes along the row. NULL unless some such check
+/* Whether any lane has the doubt of a check that this pass makes along the row. null unless some such check
  * has one doubt for the whole row. */
 static LLVMValueRef any_doubt(tj_emitter *e, row *r)
 {
@@ -376,7 +377,7 @@ static LLVMValueRef any_doubt(tj_emitter *e, row *r)
         if (check->doubt && !r->facts[check->doubt->id].varies && checks_now(r, check, ALONG_ROW))
             return v_any(e, tj_frame_value(e, &r->folded, check->doubt));
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Computes what is the same all along the row, and clears the totals. */
@@ -416,13 +417,13 @@ static void emit_pass(tj_emitter *e, row *r)
     r->position = v_index(e, 0);
     /* A pass whose one job is a check is skipped unless the row is in doubt. */
     int jobs = jobs_along_row(e->kernel, r);
-    LLVMValueRef doubt = jobs == 1 ? any_doubt(e, r) : NULL;
+    LLVMValueRef doubt = jobs == 1 ? any_doubt(e, r) : nullptr;
     if (doubt) {
         TJ_IF_RARELY(e, doubtful, doubt) {
-            emit_row_loops(e, r, r->box->axes, NULL);
+            emit_row_loops(e, r, r->box->axes, nullptr);
         }
     } else if (jobs > 0) {
-        emit_row_loops(e, r, r->box->axes, NULL);
+        emit_row_loops(e, r, r->box->axes, nullptr);
     }
     end_pass(e, r);
 }

@@ -33,7 +33,7 @@ static LLVMValueRef by_rows(tj_emitter *e, LLVMValueRef table, LLVMValueRef indi
             entries = v_binary(e, TJ_PRIM_XOR, entries, table_part(e, table, 16 * (row - 1), 16));
         entries = v_concat(e, (LLVMValueRef[]){entries, entries, entries, entries}, lanes / 16);
         LLVMValueRef stepped = v_binary(e, TJ_PRIM_SUB, low, v_like(low, 16 * (row % 8)));
-        LLVMValueRef found = v_call(e, name, NULL, 0, (LLVMValueRef[]){entries, stepped}, 2);
+        LLVMValueRef found = v_call(e, name, nullptr, 0, (LLVMValueRef[]){entries, stepped}, 2);
         halves[row / 8] = row % 8 ? v_binary(e, TJ_PRIM_XOR, halves[row / 8], found) : found;
     }
     return LLVMBuildSelect(e->builder, v_compare(e, LLVMIntSLT, indices, 0), halves[1], halves[0], "");
@@ -65,14 +65,15 @@ static LLVMValueRef look_up(tj_emitter *e, LLVMValueRef *indices, const void *ta
 
 LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices)
 {
-    enum { FEWEST_LANES = 8 };
+    constexpr int FEWEST_LANES = 8;
     bool has_shuffles = e->target->architecture == TJ_AARCH64 || (e->target->features & TJ_SSE4);
     if (!has_shuffles || v_lanes(indices) < FEWEST_LANES)
-        return NULL;
+        return nullptr;
     return v_by_register(e, &indices, 1, e->machine->vector_bytes, look_up, table);
 }
 
-enum { WORDS_IN_REGISTER = 32, WORD_TABLE_SIZE = 512 };
+constexpr int WORDS_IN_REGISTER = 32;
+constexpr int WORD_TABLE_SIZE = 512;
 
 typedef struct word_table {
     LLVMValueRef entries;
@@ -117,7 +118,7 @@ LLVMValueRef v_word_pairs(tj_emitter *e, const tj_node *node, LLVMValueRef indic
 {
     if (!e->hot || !(e->target->features & TJ_AVX512) || v_lanes(indices) < WORDS_IN_REGISTER / 2 ||
         !is_word_table(node))
-        return NULL;
+        return nullptr;
     LLVMValueRef narrow = LLVMBuildTrunc(e->builder, indices, v_type_like(e, TJ_INT16, indices), "");
     LLVMValueRef words[2];
     for (int i = 0; i < 2; i++) {

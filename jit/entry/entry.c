@@ -131,7 +131,7 @@ static void begin_function(entry *n, const char *suffix, LLVMTypeRef result, LLV
     n->state = v_at(e, TJ_INT8, parameter(n, 0), gap);
 }
 
-/* `result` is NULL for void. */
+/* `result` is null for void. */
 static LLVMValueRef call(entry *n, LLVMTypeRef result, LLVMValueRef function, LLVMValueRef *arguments,
                          unsigned count)
 {
@@ -196,7 +196,7 @@ static void emit_task(entry *n)
     LLVMValueRef begin = parameter(n, 2), end = parameter(n, 3);
     TJ_IF(e, any, LLVMBuildICmp(e->builder, LLVMIntSLT, begin, end, "")) {
         LLVMValueRef arguments[] = {step_pointers(n), begin, end, worker};
-        call(n, NULL, kernel, arguments, TJ_COUNT(arguments));
+        call(n, nullptr, kernel, arguments, TJ_COUNT(arguments));
     }
     LLVMBuildRetVoid(e->builder);
 }
@@ -269,11 +269,11 @@ static void run_kernel(entry *n, LLVMValueRef step, LLVMValueRef threads)
     alone = LLVMBuildOr(e->builder, alone, LLVMBuildICmp(e->builder, LLVMIntSLE, tasks, grain, ""), "");
     TJ_IF(e, serial, alone) {
         LLVMValueRef arguments[] = {n->state, LLVMConstNull(n->integer), v_index(e, 0), tasks};
-        call(n, NULL, n->task, arguments, TJ_COUNT(arguments));
+        call(n, nullptr, n->task, arguments, TJ_COUNT(arguments));
     }
     TJ_IF(e, parallel, LLVMBuildNot(e->builder, alone, "")) {
         LLVMValueRef arguments[] = {GET_POINTER(n, host, n->host, user), tasks, grain, n->task, n->state};
-        call(n, NULL, parallel_for, arguments, TJ_COUNT(arguments));
+        call(n, nullptr, parallel_for, arguments, TJ_COUNT(arguments));
     }
     TJ_IF(e, checked, v_compare(e, LLVMIntNE, GET(n, tj_entry_step, step, fault_count), 0)) {
         collect_faults(n, step, threads);
@@ -340,7 +340,7 @@ static void run_step(entry *n, tj_var next, LLVMValueRef lists, LLVMValueRef thr
     }
 }
 
-/* A pointer; or, if it is NULL, one to that many bytes of zeros. */
+/* A pointer; or, if it is null, one to that many bytes of zeros. */
 static LLVMValueRef or_zeros(entry *n, LLVMValueRef given, size_t size)
 {
     tj_emitter *e = n->e;

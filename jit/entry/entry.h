@@ -7,7 +7,7 @@
 #include "jit/module.h"
 
 /* The caller's memory is rounded up to this. */
-enum { TJ_ENTRY_ALIGNMENT = 128 };
+constexpr int TJ_ENTRY_ALIGNMENT = 128;
 
 /* The start of the caller's memory. */
 typedef struct tj_entry_state {
@@ -26,7 +26,7 @@ typedef struct tj_entry_address {
 } tj_entry_address;
 
 /* The kind of the step after the last. */
-enum { TJ_ENTRY_END = -1 };
+constexpr int TJ_ENTRY_END = -1;
 
 typedef struct tj_entry_step {
     int64_t kind, first_address, address_count;

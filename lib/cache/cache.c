@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_MEGABYTES = 2048 };
+constexpr int DEFAULT_MEGABYTES = 2048;
 
 typedef struct header {
     tj_digest key, image, constants;
@@ -25,7 +25,7 @@ bool tj_cache_open(tj_cache *cache, const tj_graph *graph, const tj_build *build
         return false;
     }
     for (size_t i = 0; i < sizeof cache->key.bytes; i++)
-        (void)snprintf(cache->name + 2 * i, 3, "%02x", cache->key.bytes[i]);
+        snprintf(cache->name + 2 * i, 3, "%02x", cache->key.bytes[i]);
     return true;
 }
 
@@ -52,7 +52,7 @@ static bool read_entry(const tj_cache *cache, int file, tj_pool *pool, tj_progra
     char *image = tj_arena_try(&program->arena, h.image_size);
     if (!image || !same(h.image, tj_digest_file(pool, file, sizeof h, image, h.image_size)))
         return false;
-    if (tj_pages_new(&program->constants, h.constants_size, "constants", NULL) != TJ_OK)
+    if (tj_pages_new(&program->constants, h.constants_size, "constants", nullptr) != TJ_OK)
         return false;
     off_t constants_at = (off_t)(sizeof h + h.image_size);
     if (!same(h.constants,
@@ -69,7 +69,7 @@ bool tj_cache_load(const tj_cache *cache, tj_pool *pool, tj_program *program)
         return false;
     bool loaded = read_entry(cache, file, pool, program);
     if (loaded) {
-        futimens(file, NULL); /* it has been used */
+        futimens(file, nullptr); /* it has been used */
     } else {
         tj_pages_free(&program->constants);
         tj_arena_free(&program->arena);
@@ -82,8 +82,8 @@ bool tj_cache_load(const tj_cache *cache, tj_pool *pool, tj_program *program)
 static void write_entry(const tj_cache *cache, const header *h, const char *image, const char *constants)
 {
     char draft[sizeof cache->name + sizeof ".4294967295.18446744073709551615"];
-    (void)snprintf(draft, sizeof draft, "%s.%u.%llu", cache->name, (unsigned)gettid(),
-                   (unsigned long long)tj_now_ns());
+    snprintf(draft, sizeof draft, "%s.%u.%llu", cache->name, (unsigned)gettid(),
+             (unsigned long long)tj_now_ns());
     int file = openat(cache->folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return;
@@ -103,8 +103,8 @@ static bool files_are_limited(const tj_cache *cache)
 void tj_cache_store(const tj_cache *cache, tj_pool *pool, tj_program *program)
 {
     header h = {cache->key, .constants_size = program->space_sizes[TJ_SPACE_CONSTANT]};
-    char *image = NULL;
-    FILE *stream = files_are_limited(cache) ? NULL : open_memstream(&image, &h.image_size);
+    char *image = nullptr;
+    FILE *stream = files_are_limited(cache) ? nullptr : open_memstream(&image, &h.image_size);
     if (!stream)
         return;
     tj_image_write(program, stream);

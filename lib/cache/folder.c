@@ -10,7 +10,7 @@
 /* Listing the folder for every new entry would take quadratic time. Instead this file grows by a byte for
  * each block that is stored: appending is atomic, so its length is a counter that processes can share. */
 static const char tally_name[] = "tally";
-enum { BLOCK = 4096 };
+constexpr int BLOCK = 4096;
 
 bool tj_is_private(int descriptor, int64_t *size)
 {
@@ -39,7 +39,7 @@ static int open_folder(char *path)
 int tj_cache_folder(void)
 {
     const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-    tj_arena arena = {0};
+    tj_arena arena = {};
     int folder = -1;
     if (base && base[0] == '/')
         folder = open_folder(tj_format(&arena, "%s/tosa-jit/", base));
@@ -69,9 +69,9 @@ static int newest_first(const void *left, const void *right)
 /* Entries, and those that a killed process left half written. Other files are not ours to remove. */
 static entry *list_entries(tj_arena *arena, const tj_cache *cache, size_t *count)
 {
-    entry *entries = NULL;
-    struct dirent **files = NULL;
-    int file_count = scandirat(cache->folder, ".", &files, NULL, NULL);
+    entry *entries = nullptr;
+    struct dirent **files = nullptr;
+    int file_count = scandirat(cache->folder, ".", &files, nullptr, nullptr);
     for (int i = 0; i < file_count; i++) {
         const char *name = files[i]->d_name;
         struct stat status;
@@ -89,7 +89,7 @@ static entry *list_entries(tj_arena *arena, const tj_cache *cache, size_t *count
 /* Returns the blocks that are left. */
 static int64_t trim(const tj_cache *cache, int64_t allowed)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     size_t count = 0;
     entry *entries = list_entries(&arena, cache, &count);
     if (entries)

@@ -1,16 +1,15 @@
 /* An image is the program's structures as they lie in memory, each followed by what it points to. One walk
  * both writes it and reads it, so the two cannot disagree. The reader trusts it: it has been checksummed. */
 #include "lib/cache/cache.h"
-#include <stdalign.h>
 #include <string.h>
 
-/* Either is NULL. */
+/* Either is null. */
 typedef struct walk {
     FILE *out;
     char *in;
 } walk;
 
-/* `field` is the address of a pointer. In an image, its old value says only whether it is NULL. */
+/* `field` is the address of a pointer. In an image, its old value says only whether it is null. */
 static void follow(walk *w, const void *field, size_t size)
 {
     static const char zeros[alignof(int64_t)];
@@ -107,6 +106,6 @@ void tj_image_read(char *image, tj_program *program)
     follow_program(&(walk){.in = image + sizeof *stored}, stored);
     stored->arena = program->arena;
     stored->constants = program->constants;
-    stored->engine = NULL;
+    stored->engine = nullptr;
     *program = *stored;
 }

@@ -31,9 +31,8 @@ static void search_notes(search *s, const char *next, const char *end, int64_t a
     }
 }
 
-static int search_file(struct dl_phdr_info *file, size_t size, void *context)
+static int search_file(struct dl_phdr_info *file, size_t, void *context)
 {
-    (void)size;
     search *s = context;
     if (!holds(file, s->address))
         return 0;
@@ -86,7 +85,7 @@ static void add_graph(FILE *stream, const tj_graph *graph, tj_pool *pool)
 
 bool tj_cache_key(const tj_graph *graph, const tj_build *build, tj_pool *pool, tj_digest *key)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
@@ -97,7 +96,7 @@ bool tj_cache_key(const tj_graph *graph, const tj_build *build, tj_pool *pool, t
     known = known && !ferror(stream);
     known = fclose(stream) == 0 && known;
     if (known)
-        *key = tj_digest_of(NULL, text, size);
+        *key = tj_digest_of(nullptr, text, size);
     free(text);
     return known;
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 /* Code reaches its data by 32-bit offsets, and the application needs some of that range too. */
-enum { MAX_DATA_MEGABYTES = 1900 };
+constexpr int MAX_DATA_MEGABYTES = 1900;
 /* Ours, LLVM's constant, its section, and the object; the last two grow by doubling. */
-enum { DATA_COPIES = 6 };
+constexpr int DATA_COPIES = 6;
 
 static tj_status check_name(const char *name, tj_diag *diag)
 {
@@ -66,7 +66,7 @@ static tj_status generate(const tj_build *build, const char *name, tj_object_fil
     if (status == TJ_OK)
         status = add_entry(build, name, &m, program, &files->header, diag);
     tj_program_free(program);
-    tj_object object = {0};
+    tj_object object = {};
     if (status == TJ_OK)
         status = tj_module_finish(&m, LLVMObjectFile, &object, diag);
     tj_module_close(&m);
@@ -87,13 +87,13 @@ static tj_status compile(tj_graph *graph, const tj_options *options, const char 
 tj_status tj_compile_object(tj_graph *graph, const tj_options *options, const char *name,
                             tj_object_files *files, tj_diag *diag)
 {
-    tj_build build = {0};
-    *files = (tj_object_files){0};
+    tj_build build = {};
+    *files = (tj_object_files){};
     tj_status status = compile(graph, options, name, &build, files, diag);
     tj_arena_free(&build.plan.arena);
     if (status != TJ_OK) {
         free(files->header);
-        *files = (tj_object_files){0};
+        *files = (tj_object_files){};
     }
     return status;
 }

@@ -2,57 +2,15 @@
 #include "lib/export/export.h"
 
 /* jit/entry/entry.c knows the layouts of the host and the fault. */
-static const char shared_types[] =
-    "#ifndef TOSA_JIT_OBJECT_TYPES\n"
-    "#define TOSA_JIT_OBJECT_TYPES\n\n"
-    "/* A buffer is dense and row-major, at any alignment. */\n"
-    "typedef struct tosa_jit_tensor {\n"
-    "    const char *name, *type;\n"
-    "    size_t bytes;\n"
-    "    int rank;\n"
-    "    int64_t dims[32];\n"
-    "} tosa_jit_tensor;\n\n"
-    "typedef struct tosa_jit_custom {\n"
-    "    const char *domain, *name, *attributes;\n"
-    "    size_t attributes_size, input_count, output_count;\n"
-    "    const tosa_jit_tensor *tensors; /* its inputs, then its outputs */\n"
-    "} tosa_jit_custom;\n\n"
-    "/* Does tasks begin to end - 1. Calls at the same time need different values of `thread`, from 0 to\n"
-    " * one less than the count that the memory was set up for. */\n"
-    "typedef void tosa_jit_task(void *work, int thread, int64_t begin, int64_t end);\n\n"
-    "/* Either function may be NULL. */\n"
-    "typedef struct tosa_jit_host {\n"
-    "    void *user;\n"
-    "    /* Has tasks 0 to count - 1 each done once, and waits for them. `grain` is the fewest that are "
-    "worth\n"
-    "     * a call of their own. */\n"
-    "    void (*parallel_for)(void *user, int64_t count, int64_t grain, tosa_jit_task *task, void *work);\n"
-    "    /* Runs a CUSTOM operator on a buffer for each of its tensors. Any result but 0 ends the run. */\n"
-    "    int (*custom)(void *user, int index, void *const *buffers);\n"
-    "} tosa_jit_host;\n\n"
-    "typedef struct tosa_jit_fault {\n"
-    "    const char *message; /* in which {0} and {1} stand for the values */\n"
-    "    int64_t op_index;    /* the operator's position in its block, or -1 */\n"
-    "    int64_t element;     /* in row-major order, or -1 */\n"
-    "    double values[2];\n"
-    "} tosa_jit_fault;\n\n"
-    "#endif\n\n";
-_Static_assert(TJ_MAX_RANK == 32, "tosa_jit_tensor must hold any shape");
+static const char shared_types[] = {
+#embed "types.h.in" suffix(, 0)
+};
+static_assert(TJ_MAX_RANK == 32, "tosa_jit_tensor must hold any shape");
 
-static const char functions[] =
-    "/* Sets memory up, or resets its variables. Returns 0; or 3 if this CPU lacks the code's instructions. "
-    "*/\n"
-    "int %s_init(void *memory, int threads);\n"
-    "/* Takes a buffer for each input and output; no output may overlap another buffer. `host` and `fault` "
-    "may\n"
-    " * be NULL. Returns 0, or says why not in `fault` and returns 1 (unpredictable), 2 (error) or 3 (cannot "
-    "run). */\n"
-    "int %s_run(void *memory, const void *const *inputs, void *const *outputs, const tosa_jit_host *host,\n"
-    "    tosa_jit_fault *fault);\n"
-    "/* A variable's buffer, to read or write between runs; NULL past the last. It then counts as written. "
-    "*/\n"
-    "void *%s_variable(void *memory, int index);\n\n"
-    "#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+/* A format, in which each %s is the name. */
+static const char functions[] = {
+#embed "functions.h.in" suffix(, 0)
+};
 
 typedef struct writer {
     FILE *stream;
@@ -117,7 +75,7 @@ static void print_custom_list(const writer *w, const tj_custom_call *calls, size
 
 static void print_customs(const writer *w, tj_arena *arena, const tj_program *program)
 {
-    tj_custom_call *calls = NULL;
+    tj_custom_call *calls = nullptr;
     size_t count = 0;
     for (size_t i = 0; i < program->instruction_count; i++)
         if (program->instructions[i].custom)
@@ -137,7 +95,7 @@ static void print_customs(const writer *w, tj_arena *arena, const tj_program *pr
 void tj_export_header(FILE *stream, const tj_target *target, const tj_program *program,
                       const tj_entry_tables *tables)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     char *capitals = tj_format(&arena, "%s", tables->name);
     for (char *c = capitals; *c; c++)
         *c = (char)(*c >= 'a' && *c <= 'z' ? *c - 'a' + 'A' : *c);
@@ -146,7 +104,7 @@ void tj_export_header(FILE *stream, const tj_target *target, const tj_program *p
             "/* Written by tosa-jit %s. The code is for the CPU \"%s\", with features \"%s\". */\n"
             "#ifndef TOSA_JIT_OBJECT_%s_H\n#define TOSA_JIT_OBJECT_%s_H\n\n#include <stddef.h>\n#include "
             "<stdint.h>\n\n"
-            "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n%s",
+            "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n%s\n",
             tj_version(), target->tune, target->attributes, w.name, w.name, shared_types);
     print_ports(&w, "INPUT", "inputs", program->ports[TJ_INPUT], program->port_counts[TJ_INPUT]);
     print_ports(&w, "OUTPUT", "outputs", program->ports[TJ_OUTPUT], program->port_counts[TJ_OUTPUT]);

@@ -147,7 +147,7 @@ tj_status tj_export_tables(const tj_build *build, tj_program *program, tj_entry_
     if (!b.wording)
         return tj_cannot_run(diag, "out of memory");
     /* The first fault is TJ_FAULT_UNREADY. */
-    add_refusal(&b, NULL,
+    add_refusal(&b, nullptr,
                 tj_format(b.arena, "%s_init has not succeeded; the code needs a CPU like %s", tables->name,
                           build->target.tune));
     add_steps(&b, &build->units, program, tables);

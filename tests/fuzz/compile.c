@@ -4,7 +4,10 @@
 #include <signal.h>
 #include <time.h>
 
-enum { MAX_PORTS = 16, MAX_PORT_BYTES = 1 << 20, MAX_WORK = 1 << 24, LOOP_NS = 50 * 1000 * 1000 };
+constexpr int MAX_PORTS = 16;
+constexpr int MAX_PORT_BYTES = 1 << 20;
+constexpr int MAX_WORK = 1 << 24;
+constexpr int LOOP_NS = 50 * 1000 * 1000;
 
 static bool is_small(const tj_program *program, const tj_context *context)
 {
@@ -19,9 +22,8 @@ static bool is_small(const tj_program *program, const tj_context *context)
     return small;
 }
 
-static void cancel(int number, siginfo_t *info, void *unused)
+static void cancel(int, siginfo_t *info, void *)
 {
-    (void)number, (void)unused;
     tj_context_cancel(info->si_value.sival_ptr);
 }
 
@@ -29,18 +31,18 @@ static void cancel(int number, siginfo_t *info, void *unused)
 static timer_t cancel_soon(tj_context *context)
 {
     timer_t timer;
-    sigaction(SIGVTALRM, &(struct sigaction){.sa_sigaction = cancel, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_sigaction = cancel, .sa_flags = SA_SIGINFO}, nullptr);
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGVTALRM};
     event.sigev_value.sival_ptr = context;
     if (timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) != 0)
         abort();
-    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = LOOP_NS}, NULL);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = LOOP_NS}, nullptr);
     return timer;
 }
 
 static void run(const tj_program *program, tj_context *context, int filling, tj_diag *diag)
 {
-    void *buffers[2][MAX_PORTS] = {0};
+    void *buffers[2][MAX_PORTS] = {};
     for (tj_role role = TJ_INPUT; role <= TJ_OUTPUT; role++)
         for (size_t i = 0; i < tj_program_count(program, role); i++) {
             size_t size = tj_program_tensor(program, role, i).size;
@@ -70,8 +72,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                           .guard_starts = choice & 16};
     tj_diag *diag = tj_diag_new();
     tj_graph *graph;
-    tj_program *program = NULL;
-    tj_context *context = NULL;
+    tj_program *program = nullptr;
+    tj_context *context = nullptr;
     if (succeeded(tj_graph_load_memory(data, size, &graph, diag), diag) &&
         succeeded(tj_compile(graph, &options, &program, diag), diag) &&
         succeeded(tj_context_new(program, &context, diag), diag) && is_small(program, context))

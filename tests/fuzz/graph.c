@@ -3,8 +3,8 @@
 
 static void print(tj_graph *graph, tj_diag *diag)
 {
-    char *text = NULL;
-    succeeded(tj_dump(graph, NULL, TJ_STAGE_PARSED, &text, diag), diag);
+    char *text = nullptr;
+    succeeded(tj_dump(graph, nullptr, TJ_STAGE_PARSED, &text, diag), diag);
     free(text);
 }
 
@@ -20,11 +20,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     tj_graph *graph;
     if (succeeded(tj_graph_load_memory(data, size, &graph, diag), diag)) {
         print(graph, diag);
-        tj_graph_visit(graph, read_constant, &(char){0});
+        tj_graph_visit(graph, read_constant, &(char){});
         /* A graph that has failed may be checked again. */
         succeeded(tj_graph_check(graph, TJ_LEVEL_8K, diag), diag);
         succeeded(tj_graph_check(graph, TJ_LEVEL_NONE, diag), diag);
-        tj_graph_visit(graph, read_constant, &(char){0});
+        tj_graph_visit(graph, read_constant, &(char){});
     }
     tj_graph_free(graph);
     tj_diag_free(diag);

@@ -7,7 +7,7 @@
 /* A read just past a mapped file goes unseen, so the parser gets the fuzzer's own bytes too. */
 static void parse(const tj_file *file, tj_diag *diag)
 {
-    tj_arena arena = {0};
+    tj_arena arena = {};
     tj_stored tensor;
     if (tj_npy_is_likely(file) && succeeded(tj_npy_parse(&arena, file, &tensor, diag), diag))
         assert(tensor.data + (size_t)tj_shape_count(&tensor.shape) * tensor.dtype->size <=
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (write(descriptor, data, size) != (ssize_t)size)
         abort();
     char path[32];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     tj_shape shape;
     if (succeeded(tj_tensor_read_shape(path, &shape, diag), diag))
         for (tj_type type = TJ_BOOL; type < TJ_TYPE_COUNT; type++)

@@ -8,7 +8,7 @@ static bool run(tj_program *program, tj_diag *diag)
     size_t input_size = tj_program_tensor(program, TJ_INPUT, 0).size,
            output_size = tj_program_tensor(program, TJ_OUTPUT, 0).size;
     void *input = malloc(input_size), *output = malloc(output_size);
-    tj_context *context = NULL;
+    tj_context *context = nullptr;
     bool done = input && output && fread(input, input_size, 1, stdin) &&
                 tj_context_new(program, &context, diag) == TJ_OK &&
                 tj_run(context, (const void *[]){input}, (void *[]){output}, diag) == TJ_OK &&
@@ -22,16 +22,16 @@ static bool run(tj_program *program, tj_diag *diag)
 int main(int count, char **arguments)
 {
     tj_diag *diag = tj_diag_new();
-    tj_graph *graph = NULL;
-    tj_program *program = NULL;
+    tj_graph *graph = nullptr;
+    tj_program *program = nullptr;
     bool done = count == 3 && tj_graph_load_file(arguments[1], &graph, diag) == TJ_OK;
     if (done) {
         tj_shape shape = tj_graph_tensor(graph, TJ_INPUT, 0).shape;
-        shape.dims[0] = strtol(arguments[2], NULL, 10);
+        shape.dims[0] = strtol(arguments[2], nullptr, 10);
         done = tj_graph_set_input_shape(graph, 0, &shape, diag) == TJ_OK &&
-               tj_compile(graph, NULL, &program, diag) == TJ_OK && run(program, diag);
+               tj_compile(graph, nullptr, &program, diag) == TJ_OK && run(program, diag);
     }
-    (void)fputs(tj_diag_text(diag), stderr);
+    fputs(tj_diag_text(diag), stderr);
     tj_program_free(program);
     tj_graph_free(graph);
     tj_diag_free(diag);

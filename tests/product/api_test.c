@@ -51,7 +51,7 @@ static host start(const char *text)
     host self = {tj_diag_new()};
     tj_graph *graph;
     if (tj_graph_load_memory(text, strlen(text), &graph, self.diag) != TJ_OK ||
-        tj_compile(graph, NULL, &self.program, self.diag) != TJ_OK ||
+        tj_compile(graph, nullptr, &self.program, self.diag) != TJ_OK ||
         tj_context_new(self.program, &self.context, self.diag) != TJ_OK)
         fail_msg("%s", tj_diag_text(self.diag));
     tj_graph_free(graph);
@@ -79,9 +79,8 @@ static void assert_gives(const host *self, int32_t x0, int32_t x1, int32_t y0, i
     assert_int_equal(y[1], y1);
 }
 
-static void a_program_describes_its_tensors_without_its_graph(void **state)
+static void a_program_describes_its_tensors_without_its_graph(void **)
 {
-    (void)state;
     host self = start(doubling);
     tj_tensor_info output = tj_program_tensor(self.program, TJ_OUTPUT, 0);
     assert_string_equal(output.name, "y");
@@ -91,20 +90,18 @@ static void a_program_describes_its_tensors_without_its_graph(void **state)
     finish(&self);
 }
 
-static void failures_need_no_diag_and_frees_take_null(void **state)
+static void failures_need_no_diag_and_frees_take_null(void **)
 {
-    (void)state;
-    tj_graph *graph = NULL;
-    assert_int_equal(tj_graph_load_memory(doubling, sizeof doubling / 2, &graph, NULL), TJ_CANNOT_RUN);
+    tj_graph *graph = nullptr;
+    assert_int_equal(tj_graph_load_memory(doubling, sizeof doubling / 2, &graph, nullptr), TJ_CANNOT_RUN);
     assert_null(graph);
-    tj_graph_free(NULL);
-    tj_case_free(NULL);
-    finish(&(host){0});
+    tj_graph_free(nullptr);
+    tj_case_free(nullptr);
+    finish(&(host){});
 }
 
-static void a_context_works_again_after_an_unpredictable_run(void **state)
+static void a_context_works_again_after_an_unpredictable_run(void **)
 {
-    (void)state;
     host self = start(doubling);
     int32_t x[] = {1, INT32_MAX}, y[2];
     assert_int_equal(run(&self, x, y), TJ_UNPREDICTABLE);
@@ -113,45 +110,43 @@ static void a_context_works_again_after_an_unpredictable_run(void **state)
     finish(&self);
 }
 
-static void variables_persist_and_can_be_read_set_and_reset(void **state)
+static void variables_persist_and_can_be_read_set_and_reset(void **)
 {
-    (void)state;
     host self = start(accumulator);
     assert_gives(&self, 10, 20, 11, 22);
     assert_gives(&self, 10, 20, 21, 42);
     int32_t total[2];
-    assert_int_equal(tj_variable_get(self.context, 0, total, NULL), TJ_OK);
+    assert_int_equal(tj_variable_get(self.context, 0, total, nullptr), TJ_OK);
     assert_int_equal(total[1], 42);
-    assert_int_equal(tj_variable_set(self.context, 0, (int32_t[]){-5, 5}, NULL), TJ_OK);
+    assert_int_equal(tj_variable_set(self.context, 0, (int32_t[]){-5, 5}, nullptr), TJ_OK);
     assert_gives(&self, 1, 1, -4, 6);
     tj_variables_reset(self.context);
     assert_gives(&self, 0, 0, 1, 2);
-    assert_int_equal(tj_variable_get(self.context, 1, total, NULL), TJ_CANNOT_RUN);
+    assert_int_equal(tj_variable_get(self.context, 1, total, nullptr), TJ_CANNOT_RUN);
     finish(&self);
 }
 
 /* Returns its argument if its own context counted every run. */
 static void *count_runs(void *program)
 {
-    enum { RUNS = 2000 };
+    constexpr int RUNS = 2000;
     host self = {.program = program};
-    int32_t x[] = {1, -1}, y[2] = {0};
-    tj_status status = tj_context_new(program, &self.context, NULL);
+    int32_t x[] = {1, -1}, y[2] = {};
+    tj_status status = tj_context_new(program, &self.context, nullptr);
     for (int i = 0; status == TJ_OK && i < RUNS; i++)
         status = run(&self, x, y);
     tj_context_free(self.context);
-    return status == TJ_OK && y[0] == 1 + RUNS && y[1] == 2 - RUNS ? program : NULL;
+    return status == TJ_OK && y[0] == 1 + RUNS && y[1] == 2 - RUNS ? program : nullptr;
 }
 
-static void threads_share_a_program_but_not_its_variables(void **state)
+static void threads_share_a_program_but_not_its_variables(void **)
 {
-    (void)state;
-    enum { THREADS = 8 };
+    constexpr int THREADS = 8;
     host self = start(accumulator);
     pthread_t threads[THREADS];
     void *results[THREADS];
     for (int i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, count_runs, self.program), 0);
+        assert_int_equal(pthread_create(&threads[i], nullptr, count_runs, self.program), 0);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], &results[i]);
     for (int i = 0; i < THREADS; i++)
@@ -163,18 +158,17 @@ static void *cancel_soon(void *context)
 {
     usleep(20000);
     tj_context_cancel(context);
-    return NULL;
+    return nullptr;
 }
 
-static void cancelling_ends_one_run_only(void **state)
+static void cancelling_ends_one_run_only(void **)
 {
-    (void)state;
     host self = start(loop);
     bool again = true, result = true;
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, cancel_soon, self.context), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, cancel_soon, self.context), 0);
     assert_int_equal(run(&self, &again, &result), TJ_CANNOT_RUN);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     again = false;
     assert_int_equal(run(&self, &again, &result), TJ_OK);
     assert_false(result);
@@ -191,11 +185,10 @@ static tj_status swap(const tj_custom_call *call, void *user)
     return *(const tj_status *)user;
 }
 
-static void custom_operators_call_the_host(void **state)
+static void custom_operators_call_the_host(void **)
 {
-    (void)state;
     host self = start(custom);
-    int32_t x[2] = {0}, y[2];
+    int32_t x[2] = {}, y[2];
     tj_status verdict = TJ_OK;
     tj_context_set_custom(self.context, "other", "swap", swap, &verdict);
     assert_int_not_equal(run(&self, x, y), TJ_OK);
@@ -218,5 +211,5 @@ int main(void)
         cmocka_unit_test(cancelling_ends_one_run_only),
         cmocka_unit_test(custom_operators_call_the_host),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

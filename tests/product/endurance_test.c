@@ -12,7 +12,8 @@
 
 #include <cmocka.h>
 
-enum { SIDE = 64, HOSTS = 8 };
+constexpr int SIDE = 64;
+constexpr int HOSTS = 8;
 
 /* The sum of each row of x + x', and its greatest element. */
 static const char text[] =
@@ -28,7 +29,7 @@ static const tj_options threaded = {.threads = 3, .full_effort = true};
 static tj_graph *load(void)
 {
     tj_graph *graph;
-    return tj_graph_load_memory(text, strlen(text), &graph, NULL) == TJ_OK ? graph : NULL;
+    return tj_graph_load_memory(text, strlen(text), &graph, nullptr) == TJ_OK ? graph : nullptr;
 }
 
 /* With x[i][j] = i + k, row i sums to 64 * (i + 2k) + 0 + 1 + ... + 63. */
@@ -37,7 +38,7 @@ static bool runs_right(tj_context *context, int32_t k)
     int32_t x[SIDE][SIDE], sums[SIDE], greatest;
     for (int i = 0; i < SIDE * SIDE; i++)
         x[i / SIDE][i % SIDE] = i / SIDE + k;
-    bool right = tj_run(context, (const void *[]){x}, (void *[]){sums, &greatest}, NULL) == TJ_OK;
+    bool right = tj_run(context, (const void *[]){x}, (void *[]){sums, &greatest}, nullptr) == TJ_OK;
     for (int i = 0; right && i < SIDE; i++)
         right = sums[i] == SIDE * (i + 2 * k) + SIDE * (SIDE - 1) / 2;
     return right && greatest == sums[SIDE - 1];
@@ -45,10 +46,10 @@ static bool runs_right(tj_context *context, int32_t k)
 
 static bool compiles_and_runs(tj_graph *graph, const tj_options *options, int runs)
 {
-    tj_program *program = NULL;
-    tj_context *context = NULL;
-    bool right = graph && tj_compile(graph, options, &program, NULL) == TJ_OK &&
-                 tj_context_new(program, &context, NULL) == TJ_OK;
+    tj_program *program = nullptr;
+    tj_context *context = nullptr;
+    bool right = graph && tj_compile(graph, options, &program, nullptr) == TJ_OK &&
+                 tj_context_new(program, &context, nullptr) == TJ_OK;
     for (int i = 0; right && i < runs; i++)
         right = runs_right(context, i);
     tj_context_free(context);
@@ -75,10 +76,10 @@ static holdings held(void)
     FILE *statm = fopen("/proc/self/statm", "r");
     if (!statm || !fgets(line, sizeof line, statm))
         abort();
-    (void)fclose(statm);
-    now.mapped = strtoul(line, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+    fclose(statm);
+    now.mapped = strtoul(line, nullptr, 10) * (size_t)sysconf(_SC_PAGESIZE);
     struct dirent **entries;
-    now.descriptors = (size_t)scandir("/proc/self/fd", &entries, NULL, NULL);
+    now.descriptors = (size_t)scandir("/proc/self/fd", &entries, nullptr, nullptr);
     for (size_t i = 0; i < now.descriptors; i++)
         free(entries[i]);
     free(entries);
@@ -87,12 +88,14 @@ static holdings held(void)
 
 static void cycles_hold_memory_flat(void **state)
 {
-    enum { WARM_UP = 20, HEAP_SLACK = 16 << 10, MAPPED_SLACK = 1 << 20 };
+    constexpr int WARM_UP = 20;
+    constexpr int HEAP_SLACK = 16 << 10;
+    constexpr int MAPPED_SLACK = 1 << 20;
     long cycles = *(const long *)*state;
-    holdings before = {0};
+    holdings before = {};
     for (long i = -WARM_UP; i < cycles; i++) {
         before = i == 0 ? held() : before;
-        assert_true(whole_cycle(i % 10 ? NULL : &threaded, 1));
+        assert_true(whole_cycle(i % 10 ? nullptr : &threaded, 1));
     }
     holdings after = held();
     print_message("after %ld cycles: heap %zu -> %zu bytes, mapped %zu -> %zu\n", cycles, before.heap,
@@ -107,22 +110,22 @@ static void cycles_hold_memory_flat(void **state)
 /* Returns its argument if all went well. */
 static void *host(void *shared_graph)
 {
-    enum { ROUNDS = 3, RUNS = 50 };
+    constexpr int ROUNDS = 3;
+    constexpr int RUNS = 50;
     bool right = true;
     for (int i = 0; i < ROUNDS; i++)
-        right = right && whole_cycle(NULL, RUNS) && compiles_and_runs(shared_graph, &threaded, RUNS);
-    return right ? shared_graph : NULL;
+        right = right && whole_cycle(nullptr, RUNS) && compiles_and_runs(shared_graph, &threaded, RUNS);
+    return right ? shared_graph : nullptr;
 }
 
-static void threads_compile_and_run_at_once(void **state)
+static void threads_compile_and_run_at_once(void **)
 {
-    (void)state;
     tj_graph *graph = load();
-    assert_int_equal(tj_graph_check(graph, TJ_LEVEL_8K, NULL), TJ_OK);
+    assert_int_equal(tj_graph_check(graph, TJ_LEVEL_8K, nullptr), TJ_OK);
     pthread_t threads[HOSTS];
     void *results[HOSTS];
     for (int i = 0; i < HOSTS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, host, graph), 0);
+        assert_int_equal(pthread_create(&threads[i], nullptr, host, graph), 0);
     for (int i = 0; i < HOSTS; i++)
         pthread_join(threads[i], &results[i]);
     for (int i = 0; i < HOSTS; i++)
@@ -130,15 +133,14 @@ static void threads_compile_and_run_at_once(void **state)
     tj_graph_free(graph);
 }
 
-static void idle_workers_use_no_processor(void **state)
+static void idle_workers_use_no_processor(void **)
 {
-    (void)state;
-    enum { NAP_US = 300000 };
+    constexpr int NAP_US = 300000;
     tj_graph *graph = load();
     tj_program *program;
     tj_context *context;
-    assert_int_equal(tj_compile(graph, &threaded, &program, NULL), TJ_OK);
-    assert_int_equal(tj_context_new(program, &context, NULL), TJ_OK);
+    assert_int_equal(tj_compile(graph, &threaded, &program, nullptr), TJ_OK);
+    assert_int_equal(tj_context_new(program, &context, nullptr), TJ_OK);
     assert_true(runs_right(context, 0));
     clock_t start = clock();
     usleep(NAP_US);
@@ -151,7 +153,7 @@ static void idle_workers_use_no_processor(void **state)
 
 int main(int count, char **arguments)
 {
-    long cycles = count > 1 ? strtol(arguments[1], NULL, 10) : 200;
+    long cycles = count > 1 ? strtol(arguments[1], nullptr, 10) : 200;
     /* Otherwise the C library reserves more address space whenever two threads first allocate together. */
     mallopt(M_ARENA_MAX, 1);
     const struct CMUnitTest tests[] = {
@@ -159,5 +161,5 @@ int main(int count, char **arguments)
         cmocka_unit_test_prestate(cycles_hold_memory_flat, &cycles),
         cmocka_unit_test(idle_workers_use_no_processor),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

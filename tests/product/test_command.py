@@ -278,7 +278,7 @@ def test_check_lists_every_error(tmp_path):
 @pytest.mark.parametrize("stage", ["llvm", "llvm-opt"])
 def test_dump_gives_ir_that_llvm_accepts(stage):
     listing = succeed("dump", EXAMPLE, "--stage", stage, "--full-effort")
-    assembler = Path(os.environ.get("TOSA_JIT_LLVM_BIN", "/usr/lib/llvm-19/bin"), "llvm-as")
+    assembler = Path(os.environ.get("TOSA_JIT_LLVM_BIN", "/usr/lib/llvm-22/bin"), "llvm-as")
     subprocess.run([assembler, "--disable-output"], input=listing, text=True, check=True)
     assert any(line.startswith("define") and "conv2d" in line.lower() for line in listing.splitlines())
     assert " x i32>" in listing

@@ -46,15 +46,17 @@ typedef int32_t ints __attribute__((vector_size(BYTES)));
 
 /* Enough independent sums to hide an instruction's latency, in 16 registers. */
 #define EACH_SUM(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
-enum { SUMS = 12, STEPS = 200000, TRIALS = 100 };
+constexpr int SUMS = 12;
+constexpr int STEPS = 200000;
+constexpr int TRIALS = 100;
 
 /* Makes the compiler forget a value, so that it can neither hoist nor drop the arithmetic. */
 #define HIDE(x) __asm__ volatile("" : REGISTER(x))
-#define DECLARE(i) __typeof__(a) sum##i = a;
+#define DECLARE(i) typeof(a) sum##i = a;
 
 static void multiply_floats(void)
 {
-    floats a = {0};
+    floats a = {};
     EACH_SUM(DECLARE)
     for (int step = 0; step < STEPS; step++) {
 #define FLOAT_STEP(i) \
@@ -67,7 +69,7 @@ static void multiply_floats(void)
 
 static void multiply_ints(void)
 {
-    ints a = {0};
+    ints a = {};
     EACH_SUM(DECLARE)
     for (int step = 0; step < STEPS; step++) {
 #define INT_STEP(i)             \

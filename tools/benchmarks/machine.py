@@ -28,6 +28,7 @@ def measure_ceilings(work: Workspace) -> Ceilings:
     program = work.folder / "ceiling"
     run(
         "cc",
+        "-std=gnu23",
         "-O2",
         "-march=native",
         "-ffp-contract=fast",

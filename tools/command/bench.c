@@ -13,17 +13,19 @@ typedef struct settings {
 
 static const flag flags[] = {
     {"--input", "-i", FLAG_LIST, offsetof(settings, inputs), "[NAME=]FILE", "an input (default: random)"},
-    {"--seed", NULL, FLAG_NUMBER, offsetof(settings, seed), "N", "for random inputs"},
-    {"--seconds", NULL, FLAG_SECONDS, offsetof(settings, seconds), "SECONDS",
+    {"--seed", nullptr, FLAG_NUMBER, offsetof(settings, seed), "N", "for random inputs"},
+    {"--seconds", nullptr, FLAG_SECONDS, offsetof(settings, seconds), "SECONDS",
      "time to measure for (default: 1)"},
-    {"--runs", NULL, FLAG_NUMBER, offsetof(settings, runs), "N", "measure this many runs instead"},
-    {"--profile", NULL, FLAG_SWITCH, offsetof(settings, profile), NULL, "time each kernel too"},
-    {"--trace", NULL, FLAG_TEXT, offsetof(settings, trace), "FILE",
+    {"--runs", nullptr, FLAG_NUMBER, offsetof(settings, runs), "N", "measure this many runs instead"},
+    {"--profile", nullptr, FLAG_SWITCH, offsetof(settings, profile), nullptr, "time each kernel too"},
+    {"--trace", nullptr, FLAG_TEXT, offsetof(settings, trace), "FILE",
      "write a run's kernels as a Chrome trace"},
-    {"--json", NULL, FLAG_SWITCH, offsetof(settings, json), NULL, "print one JSON object"},
+    {"--json", nullptr, FLAG_SWITCH, offsetof(settings, json), nullptr, "print one JSON object"},
     {0}};
 
-enum { LEAST_RUNS = 10, MOST_RUNS = 200000, MOST_PROFILED_RUNS = 50 };
+constexpr int LEAST_RUNS = 10;
+constexpr int MOST_RUNS = 200000;
+constexpr int MOST_PROFILED_RUNS = 50;
 
 typedef struct measurement {
     double load_ms, compile_ms, first_run_ms;
@@ -45,7 +47,7 @@ static tj_status repeat(job *self, const char *label, size_t least, double secon
     struct {
         double *at;
         size_t count;
-    } times = {0};
+    } times = {};
     progress line = progress_start();
     tj_status status = TJ_OK;
     double end = seconds_now() + seconds;
@@ -115,11 +117,11 @@ static tj_status bench(job *self, const void *argument)
 {
     const settings *given = argument;
     measurement times;
-    profile kernels = {0};
+    profile kernels = {};
     TRY(measure(self, given, &times));
     if (given->profile || given->trace)
         TRY(profile_take(self, times.runs < MOST_PROFILED_RUNS ? times.runs : MOST_PROFILED_RUNS, &kernels));
-    (given->json ? print_object : print_text)(self, &times, given->profile ? &kernels : NULL);
+    (given->json ? print_object : print_text)(self, &times, given->profile ? &kernels : nullptr);
     return given->trace ? job_write(self, profile_add_trace, given->trace) : TJ_OK;
 }
 

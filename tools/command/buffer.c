@@ -7,7 +7,7 @@
 static bool place_against_guard(buffer *self, guard side)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), inside = (self->info.size + page - 1) / page * page;
-    char *block = mmap(NULL, inside + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *block = mmap(nullptr, inside + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block == MAP_FAILED)
         return false;
     self->block = block;
@@ -18,7 +18,7 @@ static bool place_against_guard(buffer *self, guard side)
 
 static bool place_on_heap(buffer *self, size_t offset)
 {
-    enum { CACHE_LINE = 64 };
+    constexpr int CACHE_LINE = 64;
     if (posix_memalign(&self->block, CACHE_LINE, self->info.size + offset) != 0)
         return false;
     self->data = (char *)self->block + offset;

@@ -8,9 +8,9 @@ typedef struct settings {
     bool json;
 } settings;
 
-static const flag flags[] = {
-    {"--json", NULL, FLAG_SWITCH, offsetof(settings, json), NULL, "print the verdict as one JSON object"},
-    {0}};
+static const flag flags[] = {{"--json", nullptr, FLAG_SWITCH, offsetof(settings, json), nullptr,
+                              "print the verdict as one JSON object"},
+                             {0}};
 
 static const char *const status_names[] = {"valid", "unpredictable", "error", "cannot run"};
 static const char *const role_names[] = {"input", "output", "variable"};
@@ -62,7 +62,7 @@ static const char *version_of(job *self)
 
 static const char *level_of(const job *self)
 {
-    return tj_graph_check(self->graph, TJ_LEVEL_8K, NULL) == TJ_OK ? "8k" : "none";
+    return tj_graph_check(self->graph, TJ_LEVEL_8K, nullptr) == TJ_OK ? "8k" : "none";
 }
 
 static void print_report(job *self, const census *operators)
@@ -139,7 +139,7 @@ static tj_status examine(job *self, census *operators)
 static tj_status check(job *self, const void *argument)
 {
     const settings *given = argument;
-    census operators = {0};
+    census operators = {};
     if (!given->json) {
         TRY(examine(self, &operators));
         print_report(self, &operators);

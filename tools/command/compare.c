@@ -17,7 +17,7 @@ static void note_operator(const tj_operator_info *op, void *user)
 
 tolerance tolerance_of(const tj_graph *graph)
 {
-    tolerance rule = {0};
+    tolerance rule = {};
     tj_graph_visit(graph, note_operator, &rule);
     return rule;
 }
@@ -72,7 +72,7 @@ const char *first_difference(pool *memory, const expectation *pair, tolerance ru
             first = i;
     }
     if (differing == 0)
-        return NULL;
+        return nullptr;
     return text(memory, "%s%s is %s; %zu of %zu element%s differ%s", printable(memory, info->name),
                 coordinates(memory, &info->shape, first), describe(memory, pair, first), differing, count,
                 plural(count), differing == 1 ? "s" : "");

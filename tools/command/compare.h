@@ -20,7 +20,7 @@ typedef struct expectation {
 } expectation;
 
 tj_status expectation_read(job *self, const char *path, const buffer *got, expectation *result);
-/* Describes the first element that differs and counts the rest; NULL if all agree. `greatest` is that of
+/* Describes the first element that differs and counts the rest; null if all agree. `greatest` is that of
  * this expectation, or of all of a graph's. */
 const char *first_difference(pool *memory, const expectation *pair, tolerance rule, double greatest);
 

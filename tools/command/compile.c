@@ -10,10 +10,10 @@ typedef struct settings {
 
 static const flag flags[] = {
     {"--output", "-o", FLAG_TEXT, offsetof(settings, object), "FILE.o", "the object file to write"},
-    {"--header", NULL, FLAG_TEXT, offsetof(settings, header), "FILE.h", "also write its C header"},
-    {"--name", NULL, FLAG_TEXT, offsetof(settings, name), "NAME",
+    {"--header", nullptr, FLAG_TEXT, offsetof(settings, header), "FILE.h", "also write its C header"},
+    {"--name", nullptr, FLAG_TEXT, offsetof(settings, name), "NAME",
      "what its symbols start with (default: the object's name)"},
-    {"--target", NULL, FLAG_TEXT, offsetof(settings, common.compile.target), "TRIPLE",
+    {"--target", nullptr, FLAG_TEXT, offsetof(settings, common.compile.target), "TRIPLE",
      "the machine to generate code for (default: this one)"},
     {0}};
 
@@ -41,9 +41,8 @@ typedef struct results {
     tj_object_files files;
 } results;
 
-static tj_status add_files(job *self, batch *files, const void *argument)
+static tj_status add_files(job *, batch *files, const void *argument)
 {
-    (void)self;
     const results *made = argument;
     FILE *stream;
     TRY(batch_open(files, made->given->object, &stream));

@@ -15,9 +15,9 @@ typedef struct settings {
 
 static const flag flags[] = {
     {"--jobs", "-j", FLAG_NUMBER, offsetof(settings, jobs), "N", "cases at a time (default: one a core)"},
-    {"--junit", NULL, FLAG_TEXT, offsetof(settings, junit), "FILE", "write the results as JUnit XML"},
-    {"--shard", NULL, FLAG_TEXT, offsetof(settings, shard), "I/N", "run part I of N, counting from 1"},
-    {"--form", NULL, FLAG_CHOICE, offsetof(settings, form), "named|json|tosa|both",
+    {"--junit", nullptr, FLAG_TEXT, offsetof(settings, junit), "FILE", "write the results as JUnit XML"},
+    {"--shard", nullptr, FLAG_TEXT, offsetof(settings, shard), "I/N", "run part I of N, counting from 1"},
+    {"--form", nullptr, FLAG_CHOICE, offsetof(settings, form), "named|json|tosa|both",
      "which of a case's graph files to run (default: the one named)"},
     {0}};
 
@@ -35,7 +35,7 @@ static void announce(crew *self, const trial *result)
     self->finished++;
     self->failed += result->outcome == FAILED;
     if (result->outcome != PASSED) {
-        pool memory = {0};
+        pool memory = {};
         progress_clear(&self->line);
         printf("%s %s\n", result->outcome == FAILED ? "FAIL" : "SKIP", trial_name(&memory, result));
         tj_strings lines = split(&memory, result->reason, "\n");
@@ -60,7 +60,7 @@ static void *work(void *argument)
             announce(self, next);
     }
     pthread_mutex_unlock(&self->lock);
-    return NULL;
+    return nullptr;
 }
 
 static size_t core_count(void)
@@ -81,11 +81,11 @@ static tj_status run_all(pool *memory, const settings *given, suite trials)
     wanted = wanted < trials.count ? wanted : trials.count;
     pthread_t *threads = NEW(memory, pthread_t, wanted);
     TRY(watch_start(&team.guardian, given->common.timeout, false));
-    while (helpers + 1 < wanted && pthread_create(&threads[helpers], NULL, work, &team) == 0)
+    while (helpers + 1 < wanted && pthread_create(&threads[helpers], nullptr, work, &team) == 0)
         helpers++;
     work(&team);
     while (helpers > 0)
-        pthread_join(threads[--helpers], NULL);
+        pthread_join(threads[--helpers], nullptr);
     progress_clear(&team.line);
     bool interrupted = watch_interrupted(&team.guardian);
     watch_stop(&team.guardian);
@@ -96,7 +96,7 @@ static tj_status run_all(pool *memory, const settings *given, suite trials)
 
 static tj_status parse_shard(const char *shard, unsigned long *part, unsigned long *parts)
 {
-    char *slash, *end = NULL;
+    char *slash, *end = nullptr;
     *part = strtoul(shard, &slash, 10);
     *parts = *slash == '/' ? strtoul(slash + 1, &end, 10) : 0;
     if (slash == shard || *parts == 0 || *end || *part > *parts || strchr(shard, '-'))
@@ -109,7 +109,7 @@ static suite choose(pool *memory, tj_strings folders, int form, unsigned long pa
 {
     static const char *const forms[][2] = {
         [FORM_JSON] = {"json"}, [FORM_TOSA] = {"tosa"}, [FORM_BOTH] = {"json", "tosa"}};
-    suite trials = {0};
+    suite trials = {};
     for (size_t i = 0; i < folders.count; i++)
         for (int j = 0; (i + 1) % parts == part % parts && j <= (form == FORM_BOTH); j++)
             PUSH(memory, trials, trial_new(memory, folders.at[i], forms[form][j]));
@@ -163,7 +163,7 @@ static int conform(pool *memory, const void *argument)
     double start = seconds_now();
     unsigned long part, parts;
     TRY(parse_shard(given->shard, &part, &parts));
-    tj_strings folders = {0};
+    tj_strings folders = {};
     for (size_t i = 0; i < given->common.paths.count; i++)
         if (find_cases(memory, given->common.paths.at[i], &folders) != TJ_OK)
             return EXIT_MISMATCH;

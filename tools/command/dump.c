@@ -6,9 +6,9 @@ typedef struct settings {
     int stage;
 } settings;
 
-static const flag flags[] = {{"--stage", NULL, FLAG_CHOICE, offsetof(settings, stage),
+static const flag flags[] = {{"--stage", nullptr, FLAG_CHOICE, offsetof(settings, stage),
                               "parsed|optimized|llvm|llvm-opt|asm|dot", "what to print (default: llvm)"},
-                             {"--target", NULL, FLAG_TEXT, offsetof(settings, common.compile.target),
+                             {"--target", nullptr, FLAG_TEXT, offsetof(settings, common.compile.target),
                               "TRIPLE", "the machine to generate code for (default: this one)"},
                              {0}};
 
@@ -19,7 +19,7 @@ static tj_status dump(job *self, const void *argument)
     TRY(job_load(self));
     if (given->stage != TJ_STAGE_PARSED)
         TRY(job_set_shapes(self));
-    char *listing = NULL;
+    char *listing = nullptr;
     tj_status status = tj_dump(self->graph, &self->compile, (tj_stage)given->stage, &listing, self->diag);
     TRY(job_report(self, self->graph_path, status));
     fputs(pool_keep(&self->memory, listing), stdout);

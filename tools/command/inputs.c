@@ -6,7 +6,7 @@ static const catalog *names_of(job *self, tj_role role)
 {
     size_t count = tj_graph_count(self->graph, role);
     if (self->names[role].names.count != count) {
-        tj_strings names = {0};
+        tj_strings names = {};
         for (size_t i = 0; i < count; i++)
             PUSH(&self->memory, names, tj_graph_tensor(self->graph, role, i).name);
         self->names[role] = catalog_of(&self->memory, names);
@@ -17,7 +17,7 @@ static const catalog *names_of(job *self, tj_role role)
 /* The first few, with commas between them. */
 static const char *listed(pool *memory, tj_strings names)
 {
-    enum { MOST = 12 };
+    constexpr int MOST = 12;
     const char *list = names.count ? names.at[0] : "none";
     for (size_t i = 1; i < names.count && i < MOST; i++)
         list = text(memory, "%s, %s", list, names.at[i]);
@@ -55,10 +55,10 @@ tj_status job_bind_files(job *self, const char *folder, tj_strings names, tj_str
     return TJ_OK;
 }
 
-/* Finds the NAME in NAME=FILE, where either may hold an equals sign too. NULL for a bare FILE. */
+/* Finds the NAME in NAME=FILE, where either may hold an equals sign too. null for a bare FILE. */
 static const char *name_in(job *self, const char *argument)
 {
-    const char *first = NULL;
+    const char *first = nullptr;
     for (const char *sign = strchr(argument, '='); sign; sign = strchr(sign + 1, '=')) {
         const char *name = text(&self->memory, "%.*s", (int)(sign - argument), argument);
         size_t index;
@@ -66,7 +66,7 @@ static const char *name_in(job *self, const char *argument)
             return name;
         first = first ? first : name;
     }
-    return exists(argument) ? NULL : first;
+    return exists(argument) ? nullptr : first;
 }
 
 tj_status job_bind_arguments(job *self, tj_strings arguments)
@@ -75,7 +75,7 @@ tj_status job_bind_arguments(job *self, tj_strings arguments)
         TRY(job_bind_files(self, self->test->folder, self->test->ifm_name, self->test->ifm_file));
     size_t count = tj_graph_count(self->graph, TJ_INPUT), index;
     bool *given = NEW(&self->memory, bool, count);
-    tj_strings unnamed = {0};
+    tj_strings unnamed = {};
     for (size_t i = 0; i < arguments.count; i++) {
         const char *name = name_in(self, arguments.at[i]);
         if (!name) {
@@ -119,7 +119,7 @@ static tj_status allocate(job *self)
 
 static tj_status check_all_bound(job *self)
 {
-    tj_strings missing = {0};
+    tj_strings missing = {};
     for (size_t i = 0; i < tj_graph_count(self->graph, TJ_INPUT); i++) {
         if (self->input_files && self->input_files[i])
             continue;

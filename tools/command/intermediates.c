@@ -34,7 +34,7 @@ static void collect_results(const tj_operator_info *op, void *user)
 
 static source_tensors collect(job *self)
 {
-    tj_strings names = {0};
+    tj_strings names = {};
     for (size_t i = 0; i < self->output_count; i++)
         PUSH(&self->memory, names, self->outputs[i].info.name);
     source_tensors list = {self, catalog_of(&self->memory, names)};
@@ -84,7 +84,8 @@ tj_status compare_intermediates(job *self, const char *folder, bool *differs)
     tolerance rule = tolerance_of(self->graph);
     size_t compared = 0, differing = 0, results = 0;
     for (size_t i = 0; i < list.count; i++) {
-        const char *path = job_case_file(self, ".", file_of(self, folder, &list.at[i])), *difference = NULL;
+        const char *path = job_case_file(self, ".", file_of(self, folder, &list.at[i])),
+                   *difference = nullptr;
         if (!exists(path))
             continue;
         TRY(compare_one(self, path, &list.at[i].value, rule, &difference));

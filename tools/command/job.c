@@ -126,7 +126,7 @@ tj_status job_run(job *self)
                               self->addresses + self->input_count, self->diag);
     if (status == TJ_OK)
         return TJ_OK;
-    const char *verdict = status == TJ_CANNOT_RUN ? watched_verdict(&self->work) : NULL;
+    const char *verdict = status == TJ_CANNOT_RUN ? watched_verdict(&self->work) : nullptr;
     if (!verdict)
         return job_report(self, self->graph_path, status);
     tj_diag_clear(self->diag);

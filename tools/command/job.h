@@ -17,12 +17,12 @@ typedef struct job {
     void (*listener)(const tj_message *, void *); /* hears each message too, if set */
     void *listener_data;
 
-    tj_case *test; /* NULL for a bare graph */
+    tj_case *test; /* null for a bare graph */
     const char *graph_path;
     tj_strings sources; /* every file that must outlive the command */
     tj_graph *graph;
     catalog names[TJ_VARIABLE + 1]; /* by role, made when first needed */
-    const char **input_files;       /* one for each input of the graph, or NULL if none was given */
+    const char **input_files;       /* one for each input of the graph, or null if none was given */
 
     tj_program *program;
     tj_context *context;

@@ -47,7 +47,7 @@ static int dispatch(pool *memory, char **arguments)
     }
     if (word[0] == '-')
         return run(memory, &reference_command, arguments);
-    tj_strings names = {0};
+    tj_strings names = {};
     for (size_t i = 0; i < COUNT(commands); i++) {
         if (strcmp(word, commands[i]->name) == 0)
             return run(memory, commands[i], arguments + 1);
@@ -63,7 +63,7 @@ int main(int argc, char **argv)
     /* A closed pipe or a file size limit then fails a write, which is reported like any other failure. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    pool memory = {0};
+    pool memory = {};
     int code = dispatch(&memory, argv + (argc > 0));
     pool_free(&memory);
     return code == TJ_CANNOT_RUN || flush_stdout() == TJ_OK ? code : TJ_CANNOT_RUN;

@@ -1,9 +1,8 @@
 /* tosa-jit operators */
 #include "options.h"
 
-static int list_operators(pool *memory, const void *settings)
+static int list_operators(pool *memory, const void *)
 {
-    (void)settings;
     fputs(pool_keep(memory, tj_support_table()), stdout);
     return TJ_OK;
 }

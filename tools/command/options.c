@@ -8,25 +8,28 @@
 #define AT(field) offsetof(common, field)
 
 static const flag common_flags[] = {
-    {"--threads", NULL, FLAG_NUMBER, AT(compile.threads), "N", "threads to use (default: every core)"},
-    {"--cpu", NULL, FLAG_TEXT, AT(compile.cpu), "NAME", "LLVM's name of the CPU (default: this one)"},
-    {"--level", NULL, FLAG_CHOICE, AT(level), "8k|none", "the TOSA level whose limits apply"},
-    {"--shape", NULL, FLAG_LIST, AT(shapes), "NAME=1x8x8x3",
+    {"--threads", nullptr, FLAG_NUMBER, AT(compile.threads), "N", "threads to use (default: every core)"},
+    {"--cpu", nullptr, FLAG_TEXT, AT(compile.cpu), "NAME", "LLVM's name of the CPU (default: this one)"},
+    {"--level", nullptr, FLAG_CHOICE, AT(level), "8k|none", "the TOSA level whose limits apply"},
+    {"--shape", nullptr, FLAG_LIST, AT(shapes), "NAME=1x8x8x3",
      "the shape of an input that the graph leaves open"},
-    {"--timeout", NULL, FLAG_SECONDS, AT(timeout), "SECONDS", "give up after this long"},
-    {"--optimize", NULL, FLAG_SWITCH, AT(optimize), NULL, "make the fastest code, even to run it once"},
-    {"--no-cache", NULL, FLAG_SWITCH, AT(no_cache), NULL, "neither use nor keep compiled graphs on disk"},
-    {"--cache-size", NULL, FLAG_NUMBER, AT(compile.cache_megabytes), "MB",
+    {"--timeout", nullptr, FLAG_SECONDS, AT(timeout), "SECONDS", "give up after this long"},
+    {"--optimize", nullptr, FLAG_SWITCH, AT(optimize), nullptr, "make the fastest code, even to run it once"},
+    {"--no-cache", nullptr, FLAG_SWITCH, AT(no_cache), nullptr,
+     "neither use nor keep compiled graphs on disk"},
+    {"--cache-size", nullptr, FLAG_NUMBER, AT(compile.cache_megabytes), "MB",
      "the most that the cache may hold (default: 2048)"},
-    {"--symbols", NULL, FLAG_SWITCH, AT(compile.symbols), NULL, "name the kernels to perf and gdb"},
-    {"--help", "-h", FLAG_SWITCH, AT(help), NULL, "show this text"},
+    {"--symbols", nullptr, FLAG_SWITCH, AT(compile.symbols), nullptr, "name the kernels to perf and gdb"},
+    {"--help", "-h", FLAG_SWITCH, AT(help), nullptr, "show this text"},
     {0}};
 
 static const flag testing_flags[] = {
-    {"--no-fusion", NULL, FLAG_SWITCH, AT(compile.no_fusion), NULL, "give each operator its own kernels"},
-    {"--full-effort", NULL, FLAG_SWITCH, AT(compile.full_effort), NULL, "treat small kernels as large ones"},
-    {"--guard-pages", NULL, FLAG_CHOICE, AT(guard), "none|end|start", "fault on access outside a buffer"},
-    {"--unaligned", NULL, FLAG_SWITCH, AT(unaligned), NULL, "put inputs and outputs at odd addresses"},
+    {"--no-fusion", nullptr, FLAG_SWITCH, AT(compile.no_fusion), nullptr,
+     "give each operator its own kernels"},
+    {"--full-effort", nullptr, FLAG_SWITCH, AT(compile.full_effort), nullptr,
+     "treat small kernels as large ones"},
+    {"--guard-pages", nullptr, FLAG_CHOICE, AT(guard), "none|end|start", "fault on access outside a buffer"},
+    {"--unaligned", nullptr, FLAG_SWITCH, AT(unaligned), nullptr, "put inputs and outputs at odd addresses"},
     {0}};
 
 typedef struct parser {
@@ -40,7 +43,7 @@ typedef struct parser {
 static tj_status find_flag(const parser *p, const char *name, const flag **found)
 {
     const flag *tables[] = {p->command->flags, common_flags, testing_flags};
-    tj_strings names = {0};
+    tj_strings names = {};
     for (size_t i = 0; i < COUNT(tables); i++)
         for (const flag *row = tables[i]; row->name; row++) {
             *found = row;
@@ -101,7 +104,7 @@ static tj_status set_value(const parser *p, const flag *row, const char *value)
 static tj_status parse_flag(parser *p, const char *word)
 {
     size_t length = word[1] == '-' ? strcspn(word, "=") : 2;
-    const char *value = word[length] ? word + length + (word[length] == '=') : NULL;
+    const char *value = word[length] ? word + length + (word[length] == '=') : nullptr;
     const flag *row;
     TRY(find_flag(p, text(p->memory, "%.*s", (int)length, word), &row));
     if (!value)
@@ -145,7 +148,7 @@ tj_status parse_arguments(pool *memory, const command *self, char **arguments, v
 
 static void print_flags(pool *memory, const char *heading, const flag *table)
 {
-    enum { COLUMN = 32 };
+    constexpr int COLUMN = 32;
     printf("\n%s:\n", heading);
     for (const flag *row = table; row->name; row++) {
         const char *letter = row->letter ? text(memory, "%s,", row->letter) : "";
@@ -159,7 +162,7 @@ static void print_flags(pool *memory, const char *heading, const flag *table)
 
 void print_help(const command *self)
 {
-    pool memory = {0};
+    pool memory = {};
     printf("Usage: %s %s [OPTION]...\n%s\n", title_of(&memory, self), self->arguments, self->summary);
     print_flags(&memory, "Options", self->flags);
     print_flags(&memory, "Common options", common_flags);

@@ -15,7 +15,7 @@ typedef enum flag_kind {
 
 /* Tables of these end with an empty row. */
 typedef struct flag {
-    const char *name, *letter; /* "--input", and "-i" or NULL */
+    const char *name, *letter; /* "--input", and "-i" or null */
     flag_kind kind;
     size_t offset; /* in the struct that the table fills */
     const char *value, *help;
@@ -39,7 +39,7 @@ typedef struct common {
 struct job;
 
 typedef struct command {
-    const char *name; /* NULL for the reference model's command line */
+    const char *name; /* null for the reference model's command line */
     const char *arguments, *summary, *examples;
     size_t least_paths, most_paths;
     const flag *flags;
@@ -54,7 +54,7 @@ typedef struct command {
 extern const command run_command, check_command, dump_command, conform_command, bench_command,
     compile_command, operators_command, reference_command;
 
-/* Fills `settings`, a struct of the command's own type, from a list that ends with NULL. */
+/* Fills `settings`, a struct of the command's own type, from a list that ends with null. */
 tj_status parse_arguments(pool *memory, const command *self, char **arguments, void *settings);
 void print_help(const command *self);
 

@@ -7,7 +7,7 @@
 
 typedef struct pending_file {
     const char *path;
-    const char *temporary; /* NULL for a device or a pipe, which is written directly */
+    const char *temporary; /* null for a device or a pipe, which is written directly */
     FILE *stream;
 } pending_file;
 
@@ -18,12 +18,12 @@ static tj_status cannot_write(const char *path)
 
 static tj_status close_last(batch *self)
 {
-    pending_file *file = self->files.count ? &self->files.at[self->files.count - 1] : NULL;
+    pending_file *file = self->files.count ? &self->files.at[self->files.count - 1] : nullptr;
     if (!file || !file->stream)
         return TJ_OK;
     bool failed = ferror(file->stream);
     failed |= fclose(file->stream) != 0;
-    file->stream = NULL;
+    file->stream = nullptr;
     return failed ? cannot_write(file->path) : TJ_OK;
 }
 
@@ -42,7 +42,7 @@ static tj_status make_folders(batch *self, const char *path)
 static tj_status check_not_kept(batch *self, const char *path)
 {
     if (!self->kept.order) {
-        tj_strings identities = {0};
+        tj_strings identities = {};
         for (size_t i = 0; i < self->keep.count; i++)
             PUSH(self->memory, identities, file_identity(self->memory, self->keep.at[i]));
         self->kept = catalog_of(self->memory, identities);
@@ -88,7 +88,7 @@ tj_status batch_add_tensor(batch *self, const char *path, const tj_tensor_info *
     FILE *stream;
     TRY(batch_open(self, path, &stream));
     /* A failure stays on the stream, and closing it reports that. */
-    tj_status status = tj_tensor_write(stream, info, buffer, tosa_version, NULL);
+    tj_status status = tj_tensor_write(stream, info, buffer, tosa_version, nullptr);
     TRY(close_last(self));
     return status;
 }
@@ -132,7 +132,7 @@ void print_json(FILE *stream, cJSON *object)
 
 void json_add_text(cJSON *object, const char *key, const char *value)
 {
-    char *safe = value ? must(tj_text_printable(value)) : NULL;
+    char *safe = value ? must(tj_text_printable(value)) : nullptr;
     cJSON_AddItemToObject(object, key, safe ? cJSON_CreateString(safe) : cJSON_CreateNull());
     free(safe);
 }

@@ -30,7 +30,7 @@ tj_status flush_stdout(void);
 
 /* Writes `object` as one line, and frees it. */
 void print_json(FILE *stream, cJSON *object);
-/* Adds `value` as valid UTF-8, or null if it is NULL. */
+/* Adds `value` as valid UTF-8, or null if it is null. */
 void json_add_text(cJSON *object, const char *key, const char *value);
 cJSON *json_append_object(cJSON *array);
 

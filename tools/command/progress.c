@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-static const double interval_seconds = 0.1;
+constexpr double interval_seconds = 0.1;
 
 progress progress_start(void)
 {

@@ -13,37 +13,39 @@ typedef struct settings {
 #define AT(field) offsetof(settings, field)
 
 static const flag flags[] = {
-    {"--test_desc", NULL, FLAG_TEXT, AT(test_desc), "FILE", "the case (default: desc.json)"},
-    {"--flatbuffer_dir", NULL, FLAG_TEXT, AT(flatbuffer_dir), "DIR", "holds the graph, inputs and variables"},
-    {"--output_dir", NULL, FLAG_TEXT, AT(output_dir), "DIR", "receives the outputs (default: the case's)"},
-    {"--tosa_file", NULL, FLAG_TEXT, AT(tosa_file), "FILE",
+    {"--test_desc", nullptr, FLAG_TEXT, AT(test_desc), "FILE", "the case (default: desc.json)"},
+    {"--flatbuffer_dir", nullptr, FLAG_TEXT, AT(flatbuffer_dir), "DIR",
+     "holds the graph, inputs and variables"},
+    {"--output_dir", nullptr, FLAG_TEXT, AT(output_dir), "DIR", "receives the outputs (default: the case's)"},
+    {"--tosa_file", nullptr, FLAG_TEXT, AT(tosa_file), "FILE",
      "the graph; this and the next six override the case"},
-    {"--ifm_name", NULL, FLAG_TEXT, AT(ifm_name), "NAME,...", "inputs"},
-    {"--ifm_file", NULL, FLAG_TEXT, AT(ifm_file), "FILE,...", "their files"},
-    {"--ofm_name", NULL, FLAG_TEXT, AT(ofm_name), "NAME,...", "outputs"},
-    {"--ofm_file", NULL, FLAG_TEXT, AT(ofm_file), "FILE,...", "their files"},
-    {"--variable_name", NULL, FLAG_TEXT, AT(variable_name), "NAME,...", "variables"},
-    {"--variable_file", NULL, FLAG_TEXT, AT(variable_file), "FILE,...", "their files, written after the run"},
-    {"--initialize_variable_tensor_from_numpy", NULL, FLAG_CHOICE, AT(load_variables), "0|1",
+    {"--ifm_name", nullptr, FLAG_TEXT, AT(ifm_name), "NAME,...", "inputs"},
+    {"--ifm_file", nullptr, FLAG_TEXT, AT(ifm_file), "FILE,...", "their files"},
+    {"--ofm_name", nullptr, FLAG_TEXT, AT(ofm_name), "NAME,...", "outputs"},
+    {"--ofm_file", nullptr, FLAG_TEXT, AT(ofm_file), "FILE,...", "their files"},
+    {"--variable_name", nullptr, FLAG_TEXT, AT(variable_name), "NAME,...", "variables"},
+    {"--variable_file", nullptr, FLAG_TEXT, AT(variable_file), "FILE,...",
+     "their files, written after the run"},
+    {"--initialize_variable_tensor_from_numpy", nullptr, FLAG_CHOICE, AT(load_variables), "0|1",
      "read the variables' files before the run"},
-    {"--tosa_level", NULL, FLAG_CHOICE, AT(common.level), "EIGHTK|NONE", "the limits that apply"},
-    {"--validate_only", NULL, FLAG_CHOICE, AT(validate_only), "0|1", "check the graph and stop"},
-    {"--eval", NULL, FLAG_CHOICE, AT(eval), "0|1", "0 stops after reading the inputs"},
-    {"--output_tensors", NULL, FLAG_CHOICE, AT(output_tensors), "0|1", "0 writes no outputs or variables"},
-    {"--dump_intermediates", NULL, FLAG_CHOICE, AT(dump_intermediates), "0|1",
+    {"--tosa_level", nullptr, FLAG_CHOICE, AT(common.level), "EIGHTK|NONE", "the limits that apply"},
+    {"--validate_only", nullptr, FLAG_CHOICE, AT(validate_only), "0|1", "check the graph and stop"},
+    {"--eval", nullptr, FLAG_CHOICE, AT(eval), "0|1", "0 stops after reading the inputs"},
+    {"--output_tensors", nullptr, FLAG_CHOICE, AT(output_tensors), "0|1", "0 writes no outputs or variables"},
+    {"--dump_intermediates", nullptr, FLAG_CHOICE, AT(dump_intermediates), "0|1",
      "write every tensor to intermediates/ beside the outputs"},
     {"--logfile", "-o", FLAG_TEXT, AT(logfile), "FILE", "receives a line with the graph's result"},
-    {"--version", "-v", FLAG_SWITCH, AT(version), NULL, "print the version"},
+    {"--version", "-v", FLAG_SWITCH, AT(version), nullptr, "print the version"},
     {"--loglevel", "-l", FLAG_TEXT, AT(unused), "LEVEL", "has no effect"},
     {"--debugmask", "-d", FLAG_TEXT, AT(unused), "MASK", "has no effect"},
-    {"--fp_format", NULL, FLAG_TEXT, AT(unused), "FORMAT", "has no effect"},
+    {"--fp_format", nullptr, FLAG_TEXT, AT(unused), "FORMAT", "has no effect"},
     {"--input_tensor_file", "-i", FLAG_TEXT, AT(unused), "FILE", "has no effect"},
-    {"--tosa_profile", NULL, FLAG_TEXT, AT(unused), "NUMBER", "has no effect"},
-    {"--operator_fbs", NULL, FLAG_TEXT, AT(unused), "FILE", "has no effect: the schemas are built in"},
-    {"--terminate_early", NULL, FLAG_SWITCH, AT(unused_switch), NULL,
+    {"--tosa_profile", nullptr, FLAG_TEXT, AT(unused), "NUMBER", "has no effect"},
+    {"--operator_fbs", nullptr, FLAG_TEXT, AT(unused), "FILE", "has no effect: the schemas are built in"},
+    {"--terminate_early", nullptr, FLAG_SWITCH, AT(unused_switch), nullptr,
      "has no effect: a failed REQUIRE always stops"},
     {"--precise_mode", "-p", FLAG_CHOICE, AT(precise_mode), "0|1", "1 is refused"},
-    {"--custom_op_lib_path", NULL, FLAG_TEXT, AT(custom_library), "FILE", "is refused"},
+    {"--custom_op_lib_path", nullptr, FLAG_TEXT, AT(custom_library), "FILE", "is refused"},
     {0}};
 
 /* A case with the command line's changes. */
@@ -155,7 +157,7 @@ static tj_status evaluate(job *self, const settings *given)
     if (!given->eval)
         return TJ_OK;
     for (size_t i = 0; given->load_variables && i < asked.test.variable_name.count; i++)
-        TRY(move_variable(self, &asked.test, i, NULL));
+        TRY(move_variable(self, &asked.test, i, nullptr));
     TRY(job_run(self));
     return job_write(self, add_results, &asked);
 }

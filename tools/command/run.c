@@ -14,10 +14,11 @@ static const flag flags[] = {
     {"--input", "-i", FLAG_LIST, offsetof(settings, inputs), "[NAME=]FILE", "an input, as .npy or JSON"},
     {"--output", "-o", FLAG_TEXT, offsetof(settings, output_folder), "DIR",
      "write the outputs as .npy files"},
-    {"--seed", NULL, FLAG_NUMBER, offsetof(settings, seed), "N", "for random inputs, used if none is given"},
-    {"--dump-intermediates", NULL, FLAG_TEXT, offsetof(settings, intermediates_folder), "DIR",
+    {"--seed", nullptr, FLAG_NUMBER, offsetof(settings, seed), "N",
+     "for random inputs, used if none is given"},
+    {"--dump-intermediates", nullptr, FLAG_TEXT, offsetof(settings, intermediates_folder), "DIR",
      "write every tensor of the graph as NAME.npy"},
-    {"--compare", NULL, FLAG_TEXT, offsetof(settings, compare_folder), "DIR",
+    {"--compare", nullptr, FLAG_TEXT, offsetof(settings, compare_folder), "DIR",
      "find the first tensor that differs from its NAME.npy"},
     {0}};
 
@@ -57,7 +58,7 @@ static void print_statistics(const buffer *tensor)
 
 static void print_summary(pool *memory, const buffer *tensor)
 {
-    enum { SHOWN = 8 };
+    constexpr int SHOWN = 8;
     size_t count = element_count(&tensor->info);
     printf("%s: %s =", printable(memory, tensor->info.name), type_and_shape(memory, &tensor->info));
     for (size_t i = 0; i < count && i < SHOWN; i++)
@@ -72,8 +73,8 @@ static void print_summary(pool *memory, const buffer *tensor)
 /* Each goes under the case's own file name for it, else under one made from its name. */
 static tj_status add_outputs(job *self, batch *files, const char *folder)
 {
-    tj_strings names = {0}, file_names = {0};
-    const tj_case *test = self->test ? self->test : &(const tj_case){0};
+    tj_strings names = {}, file_names = {};
+    const tj_case *test = self->test ? self->test : &(const tj_case){};
     const char **asked = NEW(&self->memory, const char *, self->output_count);
     for (size_t i = 0, index; i < test->ofm_name.count; i++) {
         TRY(job_find(self, TJ_OUTPUT, test->ofm_name.at[i], &index));

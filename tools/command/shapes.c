@@ -27,7 +27,7 @@ static bool parse_shape(const char *at, tj_shape *shape)
         at += shape->rank && strchr("x,", *at);
         if (shape->rank == TJ_MAX_RANK || *at < '0' || *at > '9')
             return false;
-        char *end = NULL;
+        char *end = nullptr;
         shape->dims[shape->rank] = strtoll(at, &end, 10);
         at = end;
     }
@@ -58,11 +58,11 @@ tj_status job_set_shapes(job *self)
     for (size_t i = 0; i < self->options->shapes.count; i++)
         TRY(apply_argument(self, self->options->shapes.at[i]));
     if (!self->input_files && job_has_open_shapes(self))
-        TRY(job_bind_arguments(self, (tj_strings){0}));
+        TRY(job_bind_arguments(self, (tj_strings){}));
     for (size_t i = 0; i < tj_graph_count(self->graph, TJ_INPUT); i++) {
         if (!is_open(self, i))
             continue;
-        const char *path = self->input_files ? self->input_files[i] : NULL;
+        const char *path = self->input_files ? self->input_files[i] : nullptr;
         tj_tensor_info info = tj_graph_tensor(self->graph, TJ_INPUT, i);
         if (!path)
             return FAIL(self->log, self->graph_path,

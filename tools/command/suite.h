@@ -9,7 +9,7 @@ typedef enum outcome { NOT_RUN, PASSED, FAILED, SKIPPED, OUTCOME_COUNT } outcome
 typedef struct trial {
     const char *folder;
     const char *group; /* the name of the folder above, which suites name after the operator */
-    const char *form;  /* the extension of the graph file to use; NULL for the one that the case names */
+    const char *form;  /* the extension of the graph file to use; null for the one that the case names */
     outcome outcome;
     char *reason; /* printable lines; release with free() */
     double seconds;

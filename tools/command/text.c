@@ -45,13 +45,13 @@ void pool_free(pool *memory)
     for (size_t i = 0; i < memory->count; i++)
         free(memory->blocks[i]);
     free(memory->blocks);
-    *memory = (pool){0};
+    *memory = (pool){};
 }
 
 static char *text_from(pool *memory, const char *format, va_list arguments)
 {
     char *result;
-    return pool_keep(memory, vasprintf(&result, format, arguments) < 0 ? NULL : result);
+    return pool_keep(memory, vasprintf(&result, format, arguments) < 0 ? nullptr : result);
 }
 
 char *text(pool *memory, const char *format, ...)
@@ -84,7 +84,7 @@ const char *type_and_shape(pool *memory, const tj_tensor_info *info)
 
 const char *coordinates(pool *memory, const tj_shape *shape, size_t index)
 {
-    int64_t position[TJ_MAX_RANK] = {0};
+    int64_t position[TJ_MAX_RANK] = {};
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         position[axis] = (int64_t)index % shape->dims[axis];
         index /= (size_t)shape->dims[axis];
@@ -100,8 +100,8 @@ const char *suggestion(pool *memory, const char *word, tj_strings candidates)
 
 tj_strings split(pool *memory, const char *list, const char *separator)
 {
-    tj_strings pieces = {0};
-    for (char *rest = list ? text(memory, "%s", list) : NULL; rest;)
+    tj_strings pieces = {};
+    for (char *rest = list ? text(memory, "%s", list) : nullptr; rest;)
         PUSH(memory, pieces, strsep(&rest, separator));
     return pieces;
 }
@@ -154,7 +154,7 @@ bool same_file(pool *memory, const char *a, const char *b)
 
 const char *tensor_file_name(pool *memory, const char *name)
 {
-    enum { LONGEST = 200 }; /* file systems stop at 255 bytes */
+    constexpr int LONGEST = 200; /* file systems stop at 255 bytes */
     bool keep_accents = strcmp(printable(memory, name), name) == 0;
     char *stem = NEW(memory, char, 3 * strlen(name) + 1), *end = stem;
     uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
@@ -170,7 +170,7 @@ const char *tensor_file_name(pool *memory, const char *name)
 
 void print_error(FILE *log, const char *subject, const char *format, ...)
 {
-    pool memory = {0};
+    pool memory = {};
     va_list arguments;
     va_start(arguments, format);
     const char *message = text_from(&memory, format, arguments);

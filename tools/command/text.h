@@ -6,7 +6,7 @@
 #include <tosa_jit.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define PRINTF(format_index) [[gnu::format(printf, format_index, (format_index) + 1)]]
 
 /* Returns from the calling function unless `call` gives TJ_OK. */
 #define TRY(call)                 \
@@ -22,14 +22,14 @@ typedef struct pool {
     size_t count;
 } pool;
 
-/* Ends the command if `block` is NULL: bookkeeping is small, so there is no way on without it. */
-__attribute__((returns_nonnull)) void *must(void *block);
+/* Ends the command if `block` is null: bookkeeping is small, so there is no way on without it. */
+[[gnu::returns_nonnull]] void *must(void *block);
 /* Takes over a block from malloc. */
-__attribute__((returns_nonnull)) void *pool_keep(pool *memory, void *block);
-__attribute__((returns_nonnull)) void *pool_alloc(pool *memory, size_t count, size_t size);
+[[gnu::returns_nonnull]] void *pool_keep(pool *memory, void *block);
+[[gnu::returns_nonnull]] void *pool_alloc(pool *memory, size_t count, size_t size);
 #define NEW(memory, type, count) ((type *)pool_alloc(memory, count, sizeof(type)))
 /* Returns `items`, moved if need be, with room for one more than `count`. */
-__attribute__((returns_nonnull)) void *pool_grow(pool *memory, void *items, size_t count, size_t size);
+[[gnu::returns_nonnull]] void *pool_grow(pool *memory, void *items, size_t count, size_t size);
 void pool_free(pool *memory);
 
 /* Appends to a tj_strings, or to any other struct of `at` and `count` that began as all zero. */
@@ -49,7 +49,7 @@ const char *type_and_shape(pool *memory, const tj_tensor_info *info);
 const char *coordinates(pool *memory, const tj_shape *shape, size_t index);
 /* "; did you mean X?" if a candidate is close to `word`, else "". */
 const char *suggestion(pool *memory, const char *word, tj_strings candidates);
-/* The pieces of `list` between separators; none if it is NULL. */
+/* The pieces of `list` between separators; none if it is null. */
 tj_strings split(pool *memory, const char *list, const char *separator);
 const char *plural(size_t count);
 

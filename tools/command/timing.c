@@ -59,7 +59,7 @@ static void add_details(cJSON *object, const tj_step_profile *step)
     json_add_text(object, "operators", step->operators);
     json_add_text(object, "method", step->method);
     cJSON_AddNumberToObject(object, "macs", (double)step->macs);
-    json_add_text(object, "mac_type", step->macs ? tj_type_name(step->mac_type) : NULL);
+    json_add_text(object, "mac_type", step->macs ? tj_type_name(step->mac_type) : nullptr);
     cJSON_AddNumberToObject(object, "bytes", (double)step->bytes);
     cJSON_AddNumberToObject(object, "gmac_per_s", rate(step->macs, step->ms));
     cJSON_AddNumberToObject(object, "gb_per_s", rate(step->bytes, step->ms));

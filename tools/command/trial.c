@@ -20,7 +20,7 @@ static char *parent_of(pool *memory, const char *path)
 
 tj_status find_cases(pool *memory, const char *root, tj_strings *folders)
 {
-    char *roots[] = {text(memory, "%s", root), NULL};
+    char *roots[] = {text(memory, "%s", root), nullptr};
     FTS *walk = fts_open(roots, FTS_LOGICAL, alphabetically);
     if (!walk)
         return FAIL(stderr, root, "cannot read: %s", strerror(errno));
@@ -37,7 +37,7 @@ tj_status find_cases(pool *memory, const char *root, tj_strings *folders)
 
 trial trial_new(pool *memory, const char *folder, const char *form)
 {
-    char *full = realpath(folder, NULL);
+    char *full = realpath(folder, nullptr);
     const char *group = basename(parent_of(memory, full ? full : folder));
     free(full);
     return (trial){.folder = folder, .group = group, .form = form};
@@ -53,8 +53,8 @@ static tj_strings expected_files(job *self)
 {
     static const char prefix[] = "flatbuffer-";
     const tj_case *test = self->test;
-    tj_strings names = test->expected_result_file, paths = {0};
-    char *full = realpath(test->folder, NULL);
+    tj_strings names = test->expected_result_file, paths = {};
+    char *full = realpath(test->folder, nullptr);
     if (names.count == 0 && test->ofm_name.count == 1 && full &&
         strncmp(basename(full), prefix, strlen(prefix)) == 0)
         PUSH(&self->memory, names, text(&self->memory, "../%s_result.npy", basename(full) + strlen(prefix)));
@@ -96,7 +96,7 @@ static outcome judge_outputs(job *self, tolerance rule)
     outcome result = read_expectations(self, paths, pairs, &greatest) == TJ_OK ? PASSED : FAILED;
     for (size_t i = 0; i < paths.count; i++) {
         const char *difference =
-            result == PASSED ? first_difference(&self->memory, &pairs[i], rule, greatest) : NULL;
+            result == PASSED ? first_difference(&self->memory, &pairs[i], rule, greatest) : nullptr;
         if (difference)
             result = conclude(self, FAILED, difference);
         free(pairs[i].want);
@@ -118,7 +118,7 @@ static tj_status execute(job *self, tolerance *rule)
     TRY(job_load(self));
     *rule = tolerance_of(self->graph);
     TRY(job_check(self));
-    TRY(job_bind_arguments(self, (tj_strings){0}));
+    TRY(job_bind_arguments(self, (tj_strings){}));
     TRY(job_compile(self, true));
     TRY(job_read_inputs(self));
     return job_run(self);
@@ -133,7 +133,7 @@ static outcome judge(job *self, const trial *what)
         if (!exists(self->graph_path))
             return conclude(self, SKIPPED, text(&self->memory, "there is no %s", self->graph_path));
     }
-    tolerance rule = {0};
+    tolerance rule = {};
     tj_status status = execute(self, &rule), expected = self->test->expected_status;
     if (status == TJ_CANNOT_RUN && lacks_generated_input(self))
         return conclude(self, SKIPPED, "its inputs are yet to be made by Arm's data generator");

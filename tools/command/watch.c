@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static const double grace_seconds = 0.5;
+constexpr double grace_seconds = 0.5;
 static const char *const timed_out = "timed out; see --timeout";
 
 double seconds_now(void)
@@ -26,7 +26,7 @@ static sigset_t stop_signals(void)
 /* Cancels the work that is due. Returns the reason if the whole process should end. */
 static const char *cancel_due(watch *self)
 {
-    const char *fatal = self->interrupted ? "interrupted" : NULL;
+    const char *fatal = self->interrupted ? "interrupted" : nullptr;
     for (watched *work = self->first; work; work = work->next) {
         if (!self->interrupted && (self->timeout == 0 || seconds_now() < work->deadline))
             continue;
@@ -46,11 +46,11 @@ static void *keep_watch(void *argument)
     const struct timespec tick = {.tv_nsec = 20000000};
     double last_calm = seconds_now();
     for (bool stopping = false, ticking = self->timeout > 0; !stopping;) {
-        bool signalled = sigtimedwait(&signals, NULL, ticking ? &tick : NULL) > 0;
+        bool signalled = sigtimedwait(&signals, nullptr, ticking ? &tick : nullptr) > 0;
         pthread_mutex_lock(&self->lock);
         stopping = self->stopping;
         self->interrupted |= signalled;
-        const char *fatal = stopping ? NULL : cancel_due(self);
+        const char *fatal = stopping ? nullptr : cancel_due(self);
         if (!fatal || !ticking)
             last_calm = seconds_now();
         if (fatal && seconds_now() > last_calm + grace_seconds)
@@ -58,7 +58,7 @@ static void *keep_watch(void *argument)
         ticking |= signalled;
         pthread_mutex_unlock(&self->lock);
     }
-    return NULL;
+    return nullptr;
 }
 
 tj_status watch_start(watch *self, double timeout, bool timeout_is_fatal)
@@ -66,8 +66,8 @@ tj_status watch_start(watch *self, double timeout, bool timeout_is_fatal)
     *self =
         (watch){.lock = PTHREAD_MUTEX_INITIALIZER, .timeout = timeout, .timeout_is_fatal = timeout_is_fatal};
     const sigset_t signals = stop_signals();
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    int error = pthread_create(&self->thread, NULL, keep_watch, self);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    int error = pthread_create(&self->thread, nullptr, keep_watch, self);
     return error ? FAIL(stderr, "tosa-jit", "cannot start a thread: %s", strerror(error)) : TJ_OK;
 }
 
@@ -77,9 +77,9 @@ void watch_stop(watch *self)
     self->stopping = true;
     pthread_kill(self->thread, SIGINT);
     pthread_mutex_unlock(&self->lock);
-    pthread_join(self->thread, NULL);
+    pthread_join(self->thread, nullptr);
     const sigset_t signals = stop_signals();
-    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
 bool watch_interrupted(watch *self)

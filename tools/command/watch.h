@@ -22,7 +22,7 @@ typedef struct watched {
     struct watched *next;
     tj_context *context;
     double deadline;
-    const char *verdict; /* why it was cancelled, or NULL */
+    const char *verdict; /* why it was cancelled, or null */
 } watched;
 
 double seconds_now(void);

@@ -33,7 +33,7 @@ typedef struct column {
 
 static column sum_column(const int8_t *weights, int64_t depth, int zero_point)
 {
-    enum { BLOCK = 64 }; /* a fixed count, so that the C compiler vectorises it */
+    constexpr int BLOCK = 64; /* a fixed count, so that the C compiler vectorises it */
     int64_t sum = 0, magnitude = 0, k = 0;
     for (; k + BLOCK <= depth; k += BLOCK) {
         int16_t block_sum = 0, block_magnitude = 0;
@@ -131,7 +131,7 @@ static void choose_integers(tj_lowering *l, tj_product *p, tj_view input, tj_vie
     if (tj_type_size(p->operand) == 1 && !simple)
         p->raw = tj_range_sum(tj_range_product(tj_type_range(p->operand), tj_type_range(TJ_INT8)), depth);
     if (!p->offset)
-        p->correction.buffer = NULL;
+        p->correction.buffer = nullptr;
     if (!tj_range_within(p->raw, tj_type_range(p->sum_type)))
         p->raw = tj_type_range(p->sum_type);
 }
@@ -172,13 +172,13 @@ void tj_correct_bytes(tj_lowering *l, tj_product *p, tj_view windows, tj_view we
 void tj_finish_sums(tj_lowering *l, tj_view sums)
 {
     const tj_op *op = l->op;
-    const tj_tensor *output = op->outputs[0], *bias = op->input_count > 4 ? op->inputs[2] : NULL;
+    const tj_tensor *output = op->outputs[0], *bias = op->input_count > 4 ? op->inputs[2] : nullptr;
     tj_view operands[2] = {sums};
     if (bias)
         operands[1] = tj_broadcast(l, bias, &output->shape);
-    tj_expr x = tj_join(l, operands, bias ? 2 : 1, NULL);
+    tj_expr x = tj_join(l, operands, bias ? 2 : 1, nullptr);
     tj_node *sum = tj_read(&x, sums);
-    tj_node *addend = bias ? tj_decode(&x, tj_read(&x, operands[1]), bias->type) : NULL;
+    tj_node *addend = bias ? tj_decode(&x, tj_read(&x, operands[1]), bias->type) : nullptr;
     if (tj_type_is_float(output->type)) {
         sum = tj_encode(&x, addend ? x_add(&x, sum, addend) : sum, output->type);
     } else if (output->type == TJ_INT32) {

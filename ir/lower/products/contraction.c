@@ -1,7 +1,7 @@
 /* Turns windows and weights into a register-tiled matrix product. */
 #include "ir/lower/products/cost.h"
 
-enum { MATRIX_GROUP = 8 };
+constexpr int MATRIX_GROUP = 8;
 
 tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contraction *c,
                              const tj_product *product)
@@ -69,7 +69,7 @@ static tj_view direct_sums(tj_lowering *l, const tj_job *job, tj_product product
 tj_view tj_contract(tj_lowering *l, const tj_job *job)
 {
     /* So many columns pay for corrections that are found at run time. */
-    enum { MANY_COLUMNS = 32 };
+    constexpr int MANY_COLUMNS = 32;
     tj_view thin = tj_thin_sums(l, job);
     if (thin.buffer)
         return thin;
@@ -84,6 +84,6 @@ tj_view tj_contract(tj_lowering *l, const tj_job *job)
                         .multiplier = TJ_BY_LANES,
                         .group = product.group,
                         .ways = 1};
-    tj_view sums = tj_job_is_fleeting(l, job, &c) ? (tj_view){0} : cleverer_sums(l, job, &product, c);
+    tj_view sums = tj_job_is_fleeting(l, job, &c) ? (tj_view){} : cleverer_sums(l, job, &product, c);
     return sums.buffer ? sums : direct_sums(l, job, product, c);
 }

@@ -3,7 +3,7 @@
 
 void tj_lower_convolution(tj_lowering *l, const tj_op *op)
 {
-    enum { FEW_FILTERS = 2 };
+    constexpr int FEW_FILTERS = 2;
     const tj_shape *weights = &op->inputs[1]->shape;
     /* A few filters over a grey image would leave a tile's lanes empty; a map fills them with pixels. */
     if (op->code == TJ_OP_CONV2D && weights->dims[3] == 1 && weights->dims[0] <= FEW_FILTERS) {
@@ -131,7 +131,7 @@ void tj_lower_transposed_convolution(tj_lowering *l, const tj_op *op)
     tj_check_zero_points(l, op);
     /* The canvas holds the output and also what negative pads crop from it. */
     tj_shape shape = output->shape;
-    int64_t crop[4] = {0}, strides[4];
+    int64_t crop[4] = {}, strides[4];
     bool gaps = false;
     for (int i = 0; i < 2; i++) {
         crop[1 + i] = tj_max(-pad[2 * i], 0);
@@ -141,7 +141,7 @@ void tj_lower_transposed_convolution(tj_lowering *l, const tj_op *op)
     tj_view canvas = tj_blank(l, tj_type_is_float(output->type) ? TJ_FP32 : output->type,
                               tj_shape_count(&shape), output->name);
     if (gaps)
-        tj_copy(l, canvas, tj_uniform(l->plan, canvas.buffer->type, (tj_scalar){0}, canvas.buffer->count));
+        tj_copy(l, canvas, tj_uniform(l->plan, canvas.buffer->type, (tj_scalar){}, canvas.buffer->count));
     canvas = tj_strided(l, canvas, &shape, strides);
     canvas.layout = (tj_layout){tj_max(pad[0], 0) * strides[1] + tj_max(pad[2], 0) * strides[2]};
     canvas.buffer->range = (tj_range){0, 0};

@@ -2,8 +2,9 @@
 #include <math.h>
 
 /* Rows that do not lie at even steps need a pointer register each. */
-enum { MAX_UNEVEN_ROWS = 8 };
-enum { FEW_REGISTERS = 16, L1_BYTES = 32 * 1024 };
+constexpr int MAX_UNEVEN_ROWS = 8;
+constexpr int FEW_REGISTERS = 16;
+constexpr int L1_BYTES = 32 * 1024;
 
 /* ---- Tiles ---- */
 
@@ -11,7 +12,8 @@ enum { FEW_REGISTERS = 16, L1_BYTES = 32 * 1024 };
  * It is worth the code of a RESCALE for every row, if there are registers left for one. */
 static bool may_keep_sums(const tj_machine *machine, const tj_contraction *c, int64_t sums)
 {
-    enum { SHALLOW = 32, EPILOGUE_REGISTERS = 12 };
+    constexpr int SHALLOW = 32;
+    constexpr int EPILOGUE_REGISTERS = 12;
     return !tj_is_real(c->operand) && !c->winograd && c->depth / c->group <= SHALLOW &&
            sums <= machine->registers - EPILOGUE_REGISTERS;
 }
@@ -29,7 +31,10 @@ static double multiplies_per_cycle(const tj_machine *machine, const tj_contracti
 /* For one group of the depth. The fractions are fitted to measurements. */
 static double step_cycles(const tj_machine *machine, const tj_contraction *c, double rows, double vectors)
 {
-    static const double near_load = 0.5, far_line = 2.5, near_extra = 0.08, far_extra = 0.25;
+    constexpr double near_load = 0.5;
+    constexpr double far_line = 2.5;
+    constexpr double near_extra = 0.08;
+    constexpr double far_extra = 0.25;
     /* A broadcast comes from the first cache. So do the weights if they are few; else from the second. */
     bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
     double far_loads = near ? 0 : far_line * vectors * machine->vector_bytes / TJ_CACHE_LINE;
@@ -41,7 +46,7 @@ static double step_cycles(const tj_machine *machine, const tj_contraction *c, do
 
 static double tile_cycles(const tj_machine *machine, const tj_contraction *c, int64_t rows, int64_t vectors)
 {
-    enum { START_CYCLES = 10 };
+    constexpr int START_CYCLES = 10;
     rows = c->multiplier == TJ_BY_MATRIX ? tj_round_up(rows, 2) : rows;
     double steps =
         step_cycles(machine, c, (double)rows, (double)vectors) * (double)tj_ceil_div(c->depth, c->group);
@@ -52,7 +57,7 @@ static double tile_cycles(const tj_machine *machine, const tj_contraction *c, in
 /* What narrow rows lose if the tile keeps them from being finished together. */
 static double box_cycles(const tj_machine *machine, tj_contraction c, int64_t rows, int64_t columns)
 {
-    enum { BOX_CYCLES = 3 };
+    constexpr int BOX_CYCLES = 3;
     c.tile_columns = columns;
     int64_t boxes = rows / tj_rows_together(machine, &c, rows);
     return c.winograd
@@ -99,7 +104,8 @@ static double choose_tile(const tj_machine *machine, tj_contraction *c, bool row
 static double with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings)
 {
     /* Bytes a cycle. */
-    static const double shared = 20, memory = 9;
+    constexpr double shared = 20;
+    constexpr double memory = 9;
     const tj_machine *machine = &l->plan->machine;
     bool cached = l->plan->constant_bytes * 4 <= (double)machine->l3_bytes;
     double waiting = (double)bytes / (cached ? shared : memory);
@@ -111,13 +117,13 @@ static double with_weights(const tj_lowering *l, double cycles, int64_t bytes, i
  * of them reads all the weights. A line from another core's cache costs several from the shared one. */
 static bool shares_by_rows(const tj_job *job, int64_t rows, int64_t weights)
 {
-    enum { REMOTE_COST = 4 };
+    constexpr int REMOTE_COST = 4;
     return job->batches == 1 && weights / REMOTE_COST <= rows * (job->window.channels + job->columns);
 }
 
 static int64_t rows_in_part(const tj_lowering *l, const tj_job *job, const tj_contraction *c)
 {
-    enum { LEAST_ROWS = 24 };
+    constexpr int LEAST_ROWS = 24;
     bool by_rows = shares_by_rows(job, c->rows, c->columns * c->depth);
     return tj_ceil_div(c->rows, by_rows ? tj_clamp(c->rows / LEAST_ROWS, 1, l->plan->options.threads) : 1);
 }
@@ -212,15 +218,21 @@ static int64_t count_blocks(const tj_lowering *l, const tj_job *job, const tj_co
     return by_rows ? tj_min(tj_round_up(blocks, threads), tiles) : 1;
 }
 
-/* The cycles that each point of a patch takes on its way in and out, as fitted to measurements. */
+/* Cycles, as fitted to measurements. */
+constexpr double plain_input = 2.5;
+constexpr double paired_input = 3;
+constexpr double row_term = 2;
+constexpr double patch_scale = 24;
+constexpr double transformed_sum = 1.5;
+constexpr double plain_sum = 2.5;
+
+/* The cycles that each point of a patch takes on its way in and out. */
 static double point_cycles(const tj_lowering *l, const tj_contraction *c)
 {
     int64_t lanes = tj_lanes(&l->plan->machine, TJ_INT32), run = c->winograd->run;
     int64_t inputs = c->depth / run * tj_ceil_div(run, lanes * c->group),
             sums = tj_round_up(c->columns, c->tile_columns) / lanes;
     double points = (double)tj_points(c->winograd);
-    static const double plain_input = 2.5, paired_input = 3, row_term = 2, patch_scale = 24;
-    static const double transformed_sum = 1.5, plain_sum = 2.5;
     double in = c->multiplier == TJ_BY_PAIRS ? paired_input * (double)inputs + row_term + patch_scale / points
                                              : plain_input * (double)inputs;
     return in + (points > 1 ? transformed_sum : plain_sum) * (double)sums;
@@ -240,7 +252,7 @@ static double set_tile(const tj_lowering *l, tj_contraction *c, int64_t patches)
 double tj_plan_winograd(const tj_lowering *l, const tj_job *job, tj_contraction *c, tj_winograd *w,
                         int threads)
 {
-    enum { FEW_BLOCKS = 4 };
+    constexpr int FEW_BLOCKS = 4;
     int64_t sets = c->rows / w->height / w->width * tj_sets_along(&w->axes[0], w->height) *
                    tj_sets_along(&w->axes[1], w->width);
     int64_t patches = sets * w->axes[0].spacing * w->axes[1].spacing;

@@ -64,7 +64,7 @@ static tj_view pack_constant(tj_lowering *l, const tj_contraction *c, tj_view we
     recipe r = {*c, .depth = depth};
     r.source = tj_strided(l, weights, &(tj_shape){3, {c->batches, c->columns, depth}}, r.strides);
     int64_t count = c->batches * tj_round_up(c->columns, c->tile_columns) * depth;
-    tj_buffer *packed = tj_constant(l->plan, weights.buffer->type, count, NULL, l->op->inputs[1]->name);
+    tj_buffer *packed = tj_constant(l->plan, weights.buffer->type, count, nullptr, l->op->inputs[1]->name);
     packed->make = gather_panels;
     packed->recipe = tj_arena_copy(&l->plan->arena, &r, sizeof r);
     return *made = tj_whole(packed);

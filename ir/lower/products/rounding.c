@@ -55,7 +55,7 @@ static void total_elements(const tj_window *window, const tj_contraction *c, con
 
 /* The most that the products of a column's pairs may average, in squares of its mean magnitude. Up to this,
  * data of any signs stays within the specification's limit on the variance of the error. */
-static const double most_pair_growth = 5;
+constexpr double most_pair_growth = 5;
 
 const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights)
 {
@@ -76,7 +76,7 @@ const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contr
         double mean = total / (double)c->depth;
         if (total != 0 &&
             !(total > 0x1p-100 && total < 0x1p100 && pairs <= most_pair_growth * (double)third * mean * mean))
-            return NULL;
+            return nullptr;
         sizes[i] = (float)(total / (double)terms);
     }
     return sizes;

@@ -2,7 +2,7 @@
  * block-scaled one, are kept in 16 bits and lengthened as they are loaded. */
 #include "ir/lower/products/products.h"
 
-enum { CHUNK = 256 };
+constexpr int CHUNK = 256;
 
 static bool encode_exactly(double weight, tj_type type, uint16_t *code)
 {

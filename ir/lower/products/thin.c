@@ -3,7 +3,11 @@
  * deep. */
 #include "ir/lower/products/products.h"
 
-enum { FEW_COLUMNS = 4, SHALLOW = 32, CLOSE = 4, DEEP = 128, WORTH_A_MAP = 1 << 14 };
+constexpr int FEW_COLUMNS = 4;
+constexpr int SHALLOW = 32;
+constexpr int CLOSE = 4;
+constexpr int DEEP = 128;
+constexpr int WORTH_A_MAP = 1 << 14;
 
 static tj_expr begin_sums(tj_lowering *l, int64_t count, int64_t macs, const tj_product *p)
 {
@@ -30,7 +34,7 @@ static tj_view across_windows(tj_lowering *l, const tj_job *job, const tj_produc
     result.buffer->range = p->sums;
     tj_expr x = begin_sums(l, rows, planes * rows * depth, p);
     for (int64_t plane = 0; plane < planes; plane++) {
-        tj_node *sum = NULL;
+        tj_node *sum = nullptr;
         for (int64_t tap = 0; tap < depth; tap++) {
             tj_view input = windows.corners, weight = {weights.buffer, tj_layout_line(rows, 0)};
             input.layout.offset += tj_layout_at(&windows.taps, tap);
@@ -95,7 +99,7 @@ static bool is_shallow(const tj_lowering *l, const tj_job *job)
 static bool is_deep(const tj_lowering *l, const tj_job *job)
 {
     int64_t depth = job->window.channels;
-    bool known = job->weights.buffer->data != NULL;
+    bool known = job->weights.buffer->data != nullptr;
     if (l->op->code != TJ_OP_MATMUL)
         return false;
     /* One query against a cache of keys, say, which a tile would first have to transpose. */
@@ -112,10 +116,10 @@ tj_view tj_thin_sums(tj_lowering *l, const tj_job *job)
     int64_t elements = tj_max(tj_layout_count(&job->input.layout), tj_layout_count(&job->weights.layout));
     bool deep = is_deep(l, job);
     if ((!deep && !is_shallow(l, job)) || (elements < WORTH_A_MAP && !l->plan->options.full_effort))
-        return (tj_view){0};
+        return (tj_view){};
     tj_product p = tj_choose_product(l, job->input, job->weights, depth, TJ_BYTES_NEVER);
     if (deep ? !p.input.zero_point->data || !p.weights.zero_point->data : p.operand == TJ_FP64)
-        return (tj_view){0};
+        return (tj_view){};
     if (p.operand == TJ_FP64)
         p.input.to = p.weights.to = TJ_INT16;
     return (deep ? along_rows : across_windows)(l, job, &p);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Columns are transformed side by side, so that the C compiler vectorises it. */
-enum { LANES = 16 };
+constexpr int LANES = 16;
 typedef float square[TJ_MAX_POINTS][TJ_MAX_POINTS][LANES];
 
 typedef struct recipe {
@@ -77,7 +77,7 @@ static void apply(const tj_transforms *t, int columns, square in, square out)
 {
     for (int x = 0; x < columns; x++) {
         for (int point = 0; point < t->points; point++) {
-            float sums[LANES] = {0};
+            float sums[LANES] = {};
             for (int tap = 0; tap < t->taps; tap++) {
                 float factor = (float)t->weights[point][tap];
                 for (int lane = 0; factor != 0 && lane < LANES; lane++)
@@ -125,8 +125,8 @@ static void transform_element(const strip *s, int64_t k)
 /* Minus the sum of w1 w2 over each column's pairs. */
 static void find_column_terms(const strip *s, int64_t point)
 {
-    double reals[LANES] = {0};
-    uint32_t integers[LANES] = {0};
+    double reals[LANES] = {};
+    uint32_t integers[LANES] = {};
     bool real = s->r->c.operand == TJ_FP32;
     for (int64_t row = 1; row < tj_rows_of_point(&s->r->c); row += 3) {
         const float *a = row_at(s, point, row), *b = row_at(s, point, row + 1);
@@ -185,10 +185,10 @@ tj_view tj_transform_weights(tj_lowering *l, const tj_job *job, const tj_contrac
     recipe r = {*c, job->window,
                 (const char *)weights.buffer->data +
                     weights.layout.offset * tj_type_size(weights.buffer->type),
-                tj_is_scaled(c) ? sizes : NULL, tj_input_lead(&axes[0], 0) * tj_input_lead(&axes[1], 0)};
+                tj_is_scaled(c) ? sizes : nullptr, tj_input_lead(&axes[0], 0) * tj_input_lead(&axes[1], 0)};
     int64_t row = c->tile_columns * c->group,
             rows = tj_ceil_div(c->columns, c->tile_columns) * tj_rows_of_panel(c);
-    tj_buffer *packed = tj_constant(l->plan, c->operand, rows * row, NULL, l->op->inputs[1]->name);
+    tj_buffer *packed = tj_constant(l->plan, c->operand, rows * row, nullptr, l->op->inputs[1]->name);
     packed->make = transform_panels;
     packed->recipe = tj_arena_copy(&l->plan->arena, &r, sizeof r);
     return *made = (tj_view){packed, tj_layout_line(rows, row)};

@@ -61,7 +61,7 @@ static void balance(tj_transforms *t)
 
 bool tj_make_transforms(int method, const tj_slide_axis *axis, const tj_contraction *c, tj_transforms *t)
 {
-    enum { MOST_STRIDE = 2 };
+    constexpr int MOST_STRIDE = 2;
     if (method == 0) {
         *t = (tj_transforms){
             .outputs = 1, .taps = 1, .points = 1, .phases = axis->taps, .spacing = 1, .divisor = 1};

@@ -6,7 +6,7 @@
 #include "ir/lower/products/products.h"
 
 /* Method 0 has one point; the others have 4, 5 and 6. */
-enum { TJ_METHODS = 4 };
+constexpr int TJ_METHODS = 4;
 
 /* The two axes that may be transformed. Any before them has one point. */
 static inline const tj_slide_axis *tj_last_axes(const tj_window *window)
@@ -31,7 +31,7 @@ tj_view tj_transform_weights(tj_lowering *l, const tj_job *job, const tj_contrac
 
 /* Whether they are small whole numbers, times a power of two. Tests use such weights to get exact sums. */
 bool tj_has_whole_weights(const tj_lowering *l, const tj_job *job, tj_view weights);
-/* The mean magnitude of each column; or NULL if they are too uneven to be paired. */
+/* The mean magnitude of each column; or null if they are too uneven to be paired. */
 const float *tj_pairable_sizes(tj_lowering *l, const tj_job *job, const tj_contraction *c, tj_view weights);
 
 #endif

@@ -4,7 +4,8 @@
 #include <math.h>
 
 /* The floats' error budget grows with the terms in a sum. With fewer, the transforms would use it up. */
-enum { LEAST_TRANSFORMED_TERMS = 144, LEAST_PAIRED_DEPTH = 32 };
+constexpr int LEAST_TRANSFORMED_TERMS = 144;
+constexpr int LEAST_PAIRED_DEPTH = 32;
 
 static bool applies(const tj_lowering *l, const tj_job *job, const tj_product *direct)
 {
@@ -125,7 +126,7 @@ static void lay_out_input(tj_lowering *l, const tj_job *job, tj_form form, candi
     for (int i = 0; i < sets.rank; i++) {
         int64_t taps = sets.axes[i].taps;
         inner_taps /= taps;
-        const tj_transforms *t = i < sets.rank - 2 ? NULL : &way->w.axes[i - (sets.rank - 2)];
+        const tj_transforms *t = i < sets.rank - 2 ? nullptr : &way->w.axes[i - (sets.rank - 2)];
         int64_t phases = t ? t->phases : taps, spacing = t ? t->spacing : 1;
         int64_t step = taps > 1 ? tj_layout_at(&windows.taps, inner_taps) : 0;
         tj_layout_push(&way->c.input.layout, spacing, step);
@@ -149,7 +150,7 @@ static tj_product as_words(const tj_lowering *l, const tj_product *direct)
 tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *direct, double direct_cycles)
 {
     if (!applies(l, job, direct))
-        return (tj_view){0};
+        return (tj_view){};
     bool real = direct->operand == TJ_FP32;
     tj_product product = real ? *direct : as_words(l, direct);
     candidate unpaired = {.cycles = l->plan->options.full_effort ? INFINITY : direct_cycles}, best;
@@ -158,20 +159,20 @@ tj_view tj_winograd_sums(tj_lowering *l, const tj_job *job, const tj_product *di
     if (l->plan->machine.spare_adders)
         try_methods(l, job, &product, TJ_BY_PAIRS, &best);
     if (!best.found)
-        return (tj_view){0};
+        return (tj_view){};
 
     /* Judging floats takes a pass over them, so it comes last. */
     tj_view weights = tj_dense(l, tj_converted(l, job->weights, &product.weights));
     if (real && tj_has_whole_weights(l, job, weights))
-        return (tj_view){0};
-    const float *sizes = tj_is_scaled(&best.c) ? tj_pairable_sizes(l, job, &best.c, weights) : NULL;
+        return (tj_view){};
+    const float *sizes = tj_is_scaled(&best.c) ? tj_pairable_sizes(l, job, &best.c, weights) : nullptr;
     if (tj_is_scaled(&best.c) && !sizes)
         adopt(&best, &unpaired);
     if (!best.found)
-        return (tj_view){0};
+        return (tj_view){};
     tj_plan_winograd(l, job, &best.c, &best.w, l->plan->options.threads);
     lay_out_input(l, job, product.input, &best);
-    best.w.plain_weights = real && tj_points(&best.w) > 1 ? weights : (tj_view){0};
+    best.w.plain_weights = real && tj_points(&best.w) > 1 ? weights : (tj_view){};
     best.c.winograd = tj_arena_copy(&l->plan->arena, &best.w, sizeof best.w);
     best.c.weights = tj_transform_weights(l, job, &best.c, weights, sizes);
     return tj_begin_contraction(l, job, &best.c, &product);

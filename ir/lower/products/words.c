@@ -3,7 +3,7 @@
 
 static tj_view add_sums(tj_lowering *l, const tj_view *parts, int shift, const tj_product *whole)
 {
-    tj_expr x = tj_join(l, parts, 2, NULL);
+    tj_expr x = tj_join(l, parts, 2, nullptr);
     tj_node *first = x_shl_k(&x, x_convert(&x, tj_read(&x, parts[0]), whole->sum_type), shift);
     tj_node *sum = x_add(&x, first, x_convert(&x, tj_read(&x, parts[1]), whole->sum_type));
     tj_bound_node(sum, whole->raw);
@@ -68,9 +68,10 @@ static tj_view by_halves(tj_lowering *l, const tj_job *job, const tj_product *wh
 
 tj_view tj_word_sums(tj_lowering *l, const tj_job *job, const tj_product *whole, double direct_cycles)
 {
-    enum { MOST_PARTS = 16, LEAST_CHANNELS = 16 };
+    constexpr int MOST_PARTS = 16;
+    constexpr int LEAST_CHANNELS = 16;
     if (whole->input.from != TJ_INT16 || whole->weights.from != TJ_INT8)
-        return (tj_view){0};
+        return (tj_view){};
     bool wide = whole->operand == TJ_FP64;
     if (tj_window_taps(&job->window) > 1 && job->weights.buffer->data && job->batches == 1) {
         tj_view sums = by_bytes(l, *job, whole, wide ? direct_cycles / 4 : direct_cycles);
@@ -80,5 +81,5 @@ tj_view tj_word_sums(tj_lowering *l, const tj_job *job, const tj_product *whole,
     int64_t limit = (int64_t)INT32_MAX * MOST_PARTS;
     bool halves_help =
         job->window.channels >= LEAST_CHANNELS && tj_range_within(whole->sums, (tj_range){-limit, limit});
-    return wide && halves_help ? by_halves(l, job, whole) : (tj_view){0};
+    return wide && halves_help ? by_halves(l, job, whole) : (tj_view){};
 }

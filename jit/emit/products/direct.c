@@ -49,7 +49,7 @@ typedef struct grid {
 
 static grid plan_grid(const tj_machine *machine, const tj_contraction *c)
 {
-    enum { SHARE_OF_CACHE = 8 };
+    constexpr int SHARE_OF_CACHE = 8;
     grid g = {.parts = tj_ceil_div(c->rows, c->part_rows), .tiles = tj_ceil_div(c->part_rows, c->tile_rows)};
     g.panels = tj_ceil_div(c->columns, c->tile_columns);
     g.groups = tj_layout_count(&c->taps) * c->depth / c->group;
@@ -66,7 +66,7 @@ static grid plan_grid(const tj_machine *machine, const tj_contraction *c)
 static void aim_fetch(tj_emitter *e, const grid *g, tj_tile *tile, LLVMValueRef task,
                       LLVMValueRef first_panel)
 {
-    enum { FEWEST_BYTES_A_GROUP = 4 };
+    constexpr int FEWEST_BYTES_A_GROUP = 4;
     const tj_view *weights = &e->kernel->contraction->weights;
     if (!e->hot || weights->buffer->space != TJ_SPACE_CONSTANT || g->tiles == 1 ||
         g->panel_bytes / g->groups / g->tiles < FEWEST_BYTES_A_GROUP)
@@ -100,7 +100,7 @@ static tj_spot place_task(tj_emitter *e, const grid *g, tj_tile *tile, LLVMValue
 
 static bool keeps_sums(const tj_emitter *e)
 {
-    enum { MOST_REPEATED_NODES = 48 };
+    constexpr int MOST_REPEATED_NODES = 48;
     const tj_kernel *kernel = e->kernel;
     return e->hot && kernel->contraction->may_keep_sums && !kernel->check_count &&
            kernel->node_count <= MOST_REPEATED_NODES;

@@ -94,8 +94,8 @@ static LLVMValueRef supply(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
     const padded_box *p = frame->owner;
     if (node->prim == TJ_PRIM_LOAD)
-        return pad(e, p, tj_box_load(e, p->box, node, NULL), p->columns);
-    return node->prim == TJ_PRIM_SUM ? sums_of(e, p) : NULL;
+        return pad(e, p, tj_box_load(e, p->box, node, nullptr), p->columns);
+    return node->prim == TJ_PRIM_SUM ? sums_of(e, p) : nullptr;
 }
 
 static void finish_box(tj_emitter *e, const tj_box *box, tj_sums sums, int64_t first)
@@ -118,7 +118,7 @@ static void finish_box(tj_emitter *e, const tj_box *box, tj_sums sums, int64_t f
     }
     for (size_t i = 0; i < e->kernel->store_count; i++) {
         const tj_store *store = &e->kernel->stores[i];
-        tj_box_store(e, box, store, unpad(e, &p, tj_frame_value(e, &frame, store->value)), NULL);
+        tj_box_store(e, box, store, unpad(e, &p, tj_frame_value(e, &frame, store->value)), nullptr);
     }
 }
 

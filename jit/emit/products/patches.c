@@ -40,7 +40,7 @@ typedef struct batch {
 static LLVMValueRef greatest_inputs(tj_emitter *e, const tj_patches *p, const batch *b)
 {
     pieces d = cut_depth(e, p);
-    int64_t masks[TJ_MAX_LANES] = {0};
+    int64_t masks[TJ_MAX_LANES] = {};
     for (int i = 0; i < tj_min(d.run, d.lanes); i++)
         masks[i] = INT32_MAX;
     LLVMValueRef mask = v_ints(e, TJ_INT32, masks, d.lanes), values[TJ_MAX_PATCH + 1];
@@ -64,11 +64,17 @@ static LLVMValueRef greatest_inputs(tj_emitter *e, const tj_patches *p, const ba
     return v_join_ways(e, TJ_PRIM_MAX, v_concat(e, values, b->count), d.lanes);
 }
 
+/* The most that an input transform adds to an exponent. */
+constexpr int TRANSFORM_BITS = 8;
+
 /* The powers of two that bring each patch's greatest input to between 1/2 and 1. Their inverses are stored: 0
  * for a patch of zeros, whose sums are then exact. */
 static LLVMValueRef find_scales(tj_emitter *e, const tj_patches *p, const batch *b)
 {
-    enum { FRACTION_BITS = 23, ONE = 127, NOT_FINITE = 255, TRANSFORM_BITS = 8, LARGEST = 252 };
+    constexpr int FRACTION_BITS = 23;
+    constexpr int ONE = 127;
+    constexpr int NOT_FINITE = 255;
+    constexpr int LARGEST = 252;
     LLVMValueRef top = greatest_inputs(e, p, b), shift = v_like(top, FRACTION_BITS);
     LLVMValueRef exponent = v_binary(e, TJ_PRIM_SHR, top, shift);
     LLVMValueRef wild =
@@ -92,8 +98,8 @@ static void transform_patches(tj_emitter *e, const tj_patches *p, const batch *b
     for (int first = 0; first < b->count; first += at_once) {
         TJ_FOR(e, piece, d.count) {
             for (int i = first; i < first + at_once; i++) {
-                LLVMValueRef points[TJ_MAX_PATCH] = {0},
-                             scale = scales ? v_slice(e, scales, i, 0, d.lanes) : NULL;
+                LLVMValueRef points[TJ_MAX_PATCH] = {},
+                             scale = scales ? v_slice(e, scales, i, 0, d.lanes) : nullptr;
                 LLVMValueRef source = piece_at(e, &d, &p->w->runs, b->corners[i], piece.index);
                 LLVMValueRef target = piece_at(e, &d, &dense, rows, piece.index);
                 tj_transform_inputs(e, source, d.lanes, points);
@@ -114,7 +120,7 @@ static LLVMValueRef add_pairs(tj_emitter *e, LLVMValueRef sum, LLVMValueRef firs
     int lanes = v_lanes(sum);
     LLVMValueRef left = v_load(e, type, lanes, first);
     LLVMValueRef right = v_load(e, type, lanes, v_at_k(e, type, first, tj_third(c)));
-    int64_t mask[TJ_MAX_LANES] = {0};
+    int64_t mask[TJ_MAX_LANES] = {};
     for (int i = 0; i < used; i++)
         mask[i] = 1;
     LLVMValueRef more = v_dot(e, c->operand, sum, left, right);
@@ -125,7 +131,7 @@ static LLVMValueRef add_pairs(tj_emitter *e, LLVMValueRef sum, LLVMValueRef firs
 static void find_row_terms(tj_emitter *e, const tj_patches *p, LLVMValueRef row, int64_t points,
                            int64_t apart, LLVMValueRef terms)
 {
-    enum { TOGETHER = 8 };
+    constexpr int TOGETHER = 8;
     tj_type type = tj_tile_type(p->c);
     int64_t third = tj_third(p->c);
     int lanes = tj_lanes(e->machine, type),
@@ -166,7 +172,7 @@ void tj_emit_patches(tj_emitter *e, const tj_patches *p, LLVMValueRef rows)
         for (int i = 0; i < b.count; i++)
             b.corners[i] =
                 tj_patch_corner(e, v_at_most(e, v_plus_k(e, v_plus(e, p->first, b.first), i), last));
-        LLVMValueRef scales = tj_is_scaled(c) ? find_scales(e, p, &b) : NULL;
+        LLVMValueRef scales = tj_is_scaled(c) ? find_scales(e, p, &b) : nullptr;
         LLVMValueRef row = v_at(e, c->operand, p->inputs, v_times(e, b.first, p->pitch));
         transform_patches(e, p, &b, scales, row);
         if (c->multiplier == TJ_BY_PAIRS)

@@ -28,7 +28,9 @@ static void carry_sums(tj_emitter *e, const registers *r)
 
 static void prefetch(tj_emitter *e, LLVMValueRef address)
 {
-    enum { READ = 0, INTO_L2 = 2, DATA = 1 };
+    constexpr int READ = 0;
+    constexpr int INTO_L2 = 2;
+    constexpr int DATA = 1;
     LLVMTypeRef type = LLVMTypeOf(address);
     LLVMValueRef arguments[] = {address, v_const(e, TJ_INT32, (tj_scalar){READ}),
                                 v_const(e, TJ_INT32, (tj_scalar){INTO_L2}),
@@ -68,7 +70,7 @@ static LLVMValueRef load_input(tj_emitter *e, const registers *r, LLVMValueRef r
 {
     const tj_contraction *c = e->kernel->contraction;
     LLVMValueRef group = v_load(e, tj_tile_type(c), (int)c->ways, v_at(e, c->operand, row, offset));
-    int64_t picks[TJ_MAX_LANES] = {0};
+    int64_t picks[TJ_MAX_LANES] = {};
     for (int i = 0; i < r->lanes; i++)
         picks[i] = i % c->ways;
     return v_named(v_pick(e, group, picks, r->lanes), "input");
@@ -118,7 +120,7 @@ static void multiply_pairs(tj_emitter *e, const tj_tile *tile, registers *r, LLV
 static void multiply_matrices(tj_emitter *e, const tj_tile *tile, registers *r, LLVMValueRef input_offset,
                               LLVMValueRef weights)
 {
-    enum { BYTES = 16 };
+    constexpr int BYTES = 16;
     const tj_contraction *c = e->kernel->contraction;
     LLVMTypeRef types[] = {v_type(e, TJ_INT32, r->lanes), v_type(e, TJ_INT8, BYTES)};
     LLVMValueRef columns[2 * TJ_MAX_TILE_VECTORS], halves[2];
@@ -150,7 +152,9 @@ static void (*const multipliers[])(tj_emitter *, const tj_tile *, registers *, L
  * through memory between turns, which is worth more code the more work there is. */
 static int64_t groups_in_turn(const tj_emitter *e, const registers *r, int64_t groups)
 {
-    enum { SMALL_TILE = 16, WORTH_A_GROUP = 1 << 21, MOST = 4 };
+    constexpr int SMALL_TILE = 16;
+    constexpr int WORTH_A_GROUP = 1 << 21;
+    constexpr int MOST = 4;
     int64_t count = e->hot ? 1 + (r->rows * r->vectors <= SMALL_TILE)
                            : tj_clamp((int64_t)tj_kernel_work(e->kernel) / WORTH_A_GROUP, 1, MOST);
     while (groups % count)

@@ -10,7 +10,7 @@ typedef struct tj_tile {
     LLVMValueRef weights;
     int64_t weight_step; /* from one group to the next */
 
-    /* For paired products, unless NULL: the sums start from each column's term less each row's. */
+    /* For paired products, unless null: the sums start from each column's term less each row's. */
     LLVMValueRef column_terms, row_terms;
     int64_t term_step; /* from one row's to the next */
     /* Weights that later tiles will need, which this one fetches a little at a time. */

@@ -38,7 +38,7 @@ static part combine(tj_emitter *e, tj_type type, part a, part b)
         return (part){v_add_multiple(e, type, b.value, a.value, a.by / b.by), b.by};
     if (b.by % a.by == 0)
         return (part){v_add_multiple(e, type, a.value, b.value, b.by / a.by), a.by};
-    return (part){v_add_multiple(e, type, v_add_multiple(e, type, NULL, a.value, a.by), b.value, b.by), 1};
+    return (part){v_add_multiple(e, type, v_add_multiple(e, type, nullptr, a.value, a.by), b.value, b.by), 1};
 }
 
 /* Which terms are combined first. The rows of B' share the sums of their even and of their odd terms; those
@@ -54,7 +54,7 @@ static LLVMValueRef times_row(tj_emitter *e, tj_type type, const int *row, const
         int a = order[2 * i], b = order[2 * i + 1];
         pairs[i] = combine(e, type, (part){values[a], row[a]}, (part){values[b], row[b]});
     }
-    LLVMValueRef sum = NULL;
+    LLVMValueRef sum = nullptr;
     for (int units = 1; units >= 0; units--)
         for (int i = 0; i < 3; i++)
             if (pairs[i].by && (pairs[i].by == 1) == units)
@@ -74,9 +74,9 @@ static void transform(tj_emitter *e, matrices m, LLVMValueRef source, const tj_l
                       LLVMValueRef *results)
 {
     const tj_transforms *axes = e->kernel->contraction->winograd->axes;
-    LLVMValueRef half[TJ_MAX_POINTS][TJ_MAX_POINTS] = {0};
+    LLVMValueRef half[TJ_MAX_POINTS][TJ_MAX_POINTS] = {};
     for (int x = 0; x < axes[1].points; x++) {
-        LLVMValueRef column[TJ_MAX_POINTS] = {0};
+        LLVMValueRef column[TJ_MAX_POINTS] = {};
         for (int y = 0; y < axes[0].points; y++)
             column[y] = v_load(e, m.type, lanes,
                                v_at_k(e, m.type, source, tj_layout_at(points, y * axes[1].points + x)));

@@ -5,9 +5,9 @@
 #include "ir/kernel/winograd.h"
 #include "jit/emit/products/tile.h"
 
-enum { TJ_MAX_PATCH = TJ_MAX_POINTS * TJ_MAX_POINTS };
+constexpr int TJ_MAX_PATCH = TJ_MAX_POINTS * TJ_MAX_POINTS;
 /* Patches of one point are brought in so many at a time, to share the work of folding their lanes. */
-enum { TJ_PATCHES_TOGETHER = 4 };
+constexpr int TJ_PATCHES_TOGETHER = 4;
 
 /* The patches that a thread has in hand. */
 typedef struct tj_patches {
@@ -22,7 +22,7 @@ typedef struct tj_patches {
     LLVMValueRef terms, units;
 } tj_patches;
 
-/* sum + value * by; `sum` may be NULL. */
+/* sum + value * by; `sum` may be null. */
 LLVMValueRef v_add_multiple(tj_emitter *e, tj_type type, LLVMValueRef sum, LLVMValueRef value, int by);
 /* Folds values as a tree, and overwrites them. */
 LLVMValueRef v_fold(tj_emitter *e, tj_prim prim, LLVMValueRef *values, int count);

@@ -23,7 +23,7 @@ void tj_sum_directly(tj_emitter *e, LLVMValueRef patch, LLVMValueRef first_colum
     const tj_winograd *w = c->winograd;
     LLVMValueRef corner = tj_patch_corner(e, patch);
     LLVMValueRef weights = v_address(e, w->plain_weights.buffer, w->plain_weights.layout.offset);
-    tj_layout outputs = {0};
+    tj_layout outputs = {};
     tj_layout_push(&outputs, w->axes[0].outputs, tj_layout_at(&c->taps, w->axes[1].points));
     tj_layout_push(&outputs, w->axes[1].outputs, tj_layout_at(&c->taps, 1));
     TJ_FOR(e, result, tj_layout_count(&outputs) * c->tile_columns) {

@@ -37,7 +37,7 @@ static tj_sums multiply_tile(tj_emitter *e, const block *b, LLVMValueRef point, 
     int64_t points = tj_points(p->w), row_size = c->tile_columns * c->group,
             point_size = tj_rows_of_point(c) * row_size;
     LLVMValueRef patch = v_times(e, row_tile, c->tile_rows);
-    tj_tile tile = {.taps = &(tj_layout){0}, .weight_step = row_size};
+    tj_tile tile = {.taps = &(tj_layout){}, .weight_step = row_size};
     tile.weights = v_at(e, c->operand, b->weights, v_times(e, point, point_size));
     if (c->multiplier == TJ_BY_PAIRS) {
         tile.column_terms = tile.weights;
@@ -64,7 +64,8 @@ static LLVMValueRef divide(tj_emitter *e, LLVMValueRef sum, int divisor)
     uint32_t odd = (uint32_t)divisor >> twos, inverse = odd;
     while (odd * inverse != 1) /* Newton's method doubles the correct bits each time */
         inverse *= 2 - odd * inverse;
-    return v_binary(e, TJ_PRIM_SHR, v_add_multiple(e, TJ_INT32, NULL, sum, (int)inverse), v_like(sum, twos));
+    return v_binary(e, TJ_PRIM_SHR, v_add_multiple(e, TJ_INT32, nullptr, sum, (int)inverse),
+                    v_like(sum, twos));
 }
 
 /* Transforms the sums of one patch of the block back. Gives whether any float is not finite, unless its unit
@@ -81,7 +82,8 @@ static LLVMValueRef transform_sums(tj_emitter *e, const block *b, LLVMValueRef p
     tj_var total = tj_var_new(e, LLVMConstNull(v_type(e, type, lanes)), "total");
     TJ_FOR(e, vector, c->tile_columns / lanes) {
         LLVMValueRef first = v_times(e, vector.index, lanes), results = v_at(e, type, b->results, first);
-        LLVMValueRef sums[TJ_MAX_PATCH] = {0}, units = tj_is_scaled(c) ? units_of(e, b, patch, first) : NULL;
+        LLVMValueRef sums[TJ_MAX_PATCH] = {},
+                     units = tj_is_scaled(c) ? units_of(e, b, patch, first) : nullptr;
         tj_transform_sums(e, v_at(e, type, products, first), &points, lanes, sums);
         for (int i = 0; i < count; i++) {
             LLVMValueRef sum = units             ? v_binary(e, TJ_PRIM_MUL, sums[i], units)
@@ -94,7 +96,7 @@ static LLVMValueRef transform_sums(tj_emitter *e, const block *b, LLVMValueRef p
             tj_var_set(e, total, v_binary(e, TJ_PRIM_ADD, own, tj_var_get(e, total)));
         }
     }
-    return watched ? v_any_not_finite(e, tj_var_get(e, total)) : NULL;
+    return watched ? v_any_not_finite(e, tj_var_get(e, total)) : nullptr;
 }
 
 static LLVMValueRef is_wild(tj_emitter *e, const block *b, LLVMValueRef patch)
@@ -247,7 +249,7 @@ static block lay_out_scratch(tj_emitter *e)
     block b = {.in = {.c = c, .w = w, .pitch = pitch, .plane = plane_bytes(rows * pitch * size) / size}};
     b.plane = plane_bytes(rows * c->tile_columns * TJ_LANE_BYTES) / TJ_LANE_BYTES;
     b.in.inputs = v_scratch(e, points * b.in.plane * size, "transformed");
-    b.products = points > 1 ? v_scratch(e, points * b.plane * TJ_LANE_BYTES, "products") : NULL;
+    b.products = points > 1 ? v_scratch(e, points * b.plane * TJ_LANE_BYTES, "products") : nullptr;
     int64_t results = points > 1 ? w->axes[0].outputs * w->axes[1].outputs : c->tile_rows;
     b.results = v_scratch(e, results * c->tile_columns * TJ_LANE_BYTES, "results");
     if (c->multiplier == TJ_BY_PAIRS)
