@@ -59,7 +59,8 @@ static bool lists(const char *list, const char *item, size_t length)
         size_t own = strcspn(list, " ,");
         if (own == length && strncmp(list, item, length) == 0)
             return true;
-        list += own + (list[own] != 0);
+        list += own;
+        list += strspn(list, " ,");
     }
     return false;
 }

@@ -1,6 +1,7 @@
 /* The operators of the 1.1 draft, as chains of older ones that fuse again when they are lowered.
  * A block-scaled tensor becomes two, its values and its scales, and arithmetic on it is done in fp32. */
 #include "ir/passes/rewrite.h"
+#include <assert.h>
 
 static tj_tensor *same_as(tj_rewriter *u, const tj_tensor *model)
 {
@@ -65,6 +66,7 @@ static void restore_factors(tj_rewriter *u, tj_op *op)
 static tj_tensor *as_batches(tj_rewriter *u, tj_tensor *matrices, const tj_shape *output)
 {
     const tj_shape *own = &matrices->shape;
+    assert(own->rank >= 2 && output->rank >= 2);
     tj_shape padded = {output->rank}, full = *output;
     for (int axis = 0; axis < output->rank; axis++) {
         int from = axis - (output->rank - own->rank);

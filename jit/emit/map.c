@@ -1,5 +1,6 @@
 /* The loops of a map. Outer axes, and stretches of one more, make up its tasks. */
 #include "jit/emit/box.h"
+#include <assert.h>
 
 /* Boxes in a task: enough to pay for finding where it is. */
 constexpr int TASK_BOXES = 32;
@@ -117,6 +118,7 @@ static int64_t boxes_per_task(const tj_emitter *e, const nest *n)
 /* A task takes inner axes whole for as long as it is short of boxes, and a stretch of the next. */
 static void plan_tasks(tj_emitter *e, nest *n)
 {
+    assert(n->box.rank > 0);
     int64_t wanted = boxes_per_task(e, n), boxes = n->walk;
     for (int i = 0; i < n->box.rank; i++)
         if (tj_is_reduced(e->kernel, &n->box.axes[i]))

@@ -216,7 +216,7 @@ static bool take_reduced_rows(const tj_emitter *e, const survey *s, tj_box *box)
     constexpr int SHORT_ROW = 64; /* registers */
     constexpr int ALL_ROWS = 32;  /* registers */
     const tj_kernel *kernel = e->kernel;
-    if (!e->hot || kernel->reduce_step != 1 || box->rank < 2)
+    if (!e->hot || !kernel->reduce_size || kernel->reduce_step != 1 || box->rank < 2)
         return false;
     tj_axis *row = &box->axes[box->rank - 1], *outer = row - 1;
     int64_t lanes = e->machine->vector_bytes / s->widest;
@@ -227,7 +227,7 @@ static bool take_reduced_rows(const tj_emitter *e, const survey *s, tj_box *box)
     row->extent = tj_power_below(tj_min(row->size, lanes));
     int64_t rows = FEWEST_ROWS;
     if (kernel->count >= MANY)
-        rows = tj_clamp(ALL_ROWS * row->extent / row->size, FEWEST_ROWS, MOST_ROWS);
+        rows = tj_clamp(ALL_ROWS * row->extent / kernel->reduce_size, FEWEST_ROWS, MOST_ROWS);
     int64_t most_lanes = row->extent > least ? 128 : 256; /* LLVM is slow to shuffle many narrow lanes */
     outer->extent = tj_power_below(tj_min(tj_min(rows, outer->size), most_lanes / row->extent));
     return true;

@@ -45,8 +45,11 @@ def test_find_package(prefix, lib, tmp_path, target):
 def test_pkg_config_from_c_and_cxx(lib, tmp_path):
     flags = output("pkg-config", "--cflags", "--libs", lib / "pkgconfig/tosa-jit.pc").split()
     strict = "-Wall", "-Wextra", "-Wpedantic", "-Werror"
-    for compiler, source in ("cc", EMBED), ("c++", ROOT / "docs/examples/embed.cpp"):
-        output(compiler, *strict, source, *flags, "-o", tmp_path / compiler)
+    for compiler, standard, source in (
+        ("cc", "c99", EMBED),
+        ("c++", "c++11", ROOT / "docs/examples/embed.cpp"),
+    ):
+        output(compiler, f"-std={standard}", *strict, source, *flags, "-o", tmp_path / compiler)
         assert_embeds(tmp_path / compiler, lib)
 
 

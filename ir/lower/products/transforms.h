@@ -4,6 +4,7 @@
 
 #include "ir/kernel/winograd.h"
 #include "ir/lower/products/products.h"
+#include <assert.h>
 
 /* Method 0 has one point; the others have 4, 5 and 6. */
 constexpr int TJ_METHODS = 4;
@@ -11,6 +12,7 @@ constexpr int TJ_METHODS = 4;
 /* The two axes that may be transformed. Any before them has one point. */
 static inline const tj_slide_axis *tj_last_axes(const tj_window *window)
 {
+    assert(window->rank >= 2);
     return window->axes + window->rank - 2;
 }
 

@@ -101,6 +101,7 @@ static void try_methods(const tj_lowering *l, const tj_job *job, const tj_produc
 /* The window whose outputs are sets of patches, and whose taps are all the inputs of a set. */
 static tj_window window_of_sets(const tj_window *window, const tj_winograd *w)
 {
+    assert(window->rank >= 2);
     tj_window sets = *window;
     for (int i = 0; i < 2; i++) {
         tj_slide_axis *axis = &sets.axes[sets.rank - 2 + i];
