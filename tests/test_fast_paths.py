@@ -23,21 +23,46 @@ def dump(graph, folder, stage):
     return subprocess.check_output(command, text=True)
 
 
-@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
-@pytest.mark.parametrize("zero_point", [-128, 5])
-@pytest.mark.parametrize("shifts", [(27, 34), (32, 40), (41, 45), (44, 53)], ids=str)
-def test_rescale_on_both_sides_of_every_step(tosa_jit, mode, zero_point, shifts):
-    rng = np.random.default_rng(shifts)
-    multipliers = np.append(rng.integers(1 << 30, 1 << 31, 45), [1 << 30, (1 << 30) + 1, (1 << 31) - 1])
-    shift = rng.integers(*shifts, 48, endpoint=True)
+def rescale_beside_every_step(g, multipliers, shift, zero_point, mode):
     halves = np.arange(-258, 258)[:, None, None] + 0.5
     nudges = np.where(shift > 31, -np.sign(halves) * 2.0 ** (30 - shift), 0) * (mode == "DOUBLE_ROUND")
     steps = np.rint((halves + nudges) * 2.0**shift / multipliers) + np.arange(-1, 2)[:, None]
-    g, room = Graph(), 2 ** min(shifts[0] - 1, 31) - 1
+    room = 2 ** min(int(shift.min()) - 1, 31) - 1
+    steps[[0, -1], 0] = [[-room], [room]]
     # The limits tell the compiler the range, as a convolution's weights would.
     x = g.op("MINIMUM", g.op("MAXIMUM", g.input("int32", steps.clip(-room, room)), -room), room)
     factors = g.const("int32", multipliers), g.const("int8", shift)
-    assert_agrees(g.output(g.op("RESCALE", x, *factors, 0, zero_point, type="int8", rounding_mode=mode)))
+    y = g.op("RESCALE", x, *factors, 0, zero_point, type="int8", rounding_mode=mode)
+    return g.output(y, g.op("CAST", y, type="int16"))
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+@pytest.mark.parametrize("zero_point", [-128, 5])
+@pytest.mark.parametrize("shifts", [(14, 26), (27, 34), (32, 40), (41, 45), (44, 53)], ids=str)
+def test_rescale_on_both_sides_of_every_step(tosa_jit, mode, zero_point, shifts):
+    rng, g = np.random.default_rng(shifts), Graph()
+    for extremes in [], [1 << 30, (1 << 30) + 1, (1 << 31) - 1]:
+        multipliers = np.append(rng.integers(1 << 30, 1 << 31, 45), extremes).astype(np.int64)
+        shift = rng.integers(*shifts, len(multipliers), endpoint=True)
+        rescale_beside_every_step(g, multipliers, shift, zero_point, mode)
+    assert_agrees(g)
+
+
+@pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
+@pytest.mark.parametrize("zero_point", [-128, 127])
+@pytest.mark.parametrize("shift", [36, 45])
+def test_rescale_of_products_that_all_but_touch_a_step(tosa_jit, mode, zero_point, shift):
+    """Floats cannot tell on which side the nearest of these lie, and must get the others right."""
+    rng, g = np.random.default_rng(shift), Graph()
+    steps = (2 * rng.integers(0, 255, 1 << 20) + 1 << shift - 1) - (1 << 30) * (mode == "DOUBLE_ROUND")
+    values = steps // rng.integers(9 << 27, 15 << 27, steps.size)
+    multipliers = (steps + values // 2) // values
+    misses = abs(multipliers * values - steps)
+    near, clear = multipliers[misses < 9][:8], multipliers[(misses > 256) & (misses < 300)][:32]
+    assert (len(near), len(clear)) == (8, 32)
+    for group in *near[:, None], clear:
+        rescale_beside_every_step(g, group, np.full(len(group), shift), zero_point, mode)
+    assert_agrees(g)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -42,9 +42,19 @@ typedef struct packing {
     int lanes;      /* that matter, rounded up to a power of two */
 } packing;
 
-/* Up to four registers of int32 as one register of int8. An offset of -128 is left for the caller to add:
- * the bytes are saturated as unsigned instead. */
-static LLVMValueRef pack_register(tj_emitter *e, LLVMValueRef *in, const void *context)
+/* After packing, each 16 bytes hold a `piece` from each register. This puts the pieces in order. */
+static LLVMValueRef unshuffle(tj_emitter *e, LLVMValueRef packed, tj_type piece)
+{
+    int count = tj_lanes(e->machine, piece), parts = e->machine->vector_bytes / 16;
+    int64_t picks[TJ_MAX_LANES];
+    for (int i = 0; i < count; i++)
+        picks[i] = i % parts * (count / parts) + i / parts;
+    return LLVMBuildBitCast(e->builder, v_pick(e, v_recast(e, packed, piece), picks, count),
+                            LLVMTypeOf(packed), "");
+}
+
+/* Up to four registers of int32 as one of int8. For an offset of -128 they are saturated as unsigned. */
+static LLVMValueRef pack_bytes(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
     const packing *p = context;
     bool as_unsigned = p->offset == INT8_MIN;
@@ -61,17 +71,28 @@ static LLVMValueRef pack_register(tj_emitter *e, LLVMValueRef *in, const void *c
         }
     }
     LLVMValueRef bytes = pack(e, as_unsigned ? "packuswb" : "packsswb", words[0], words[1]);
-    /* Each 16 bytes now hold four from each register. */
-    int64_t picks[TJ_MAX_LANES];
-    for (int i = 0; i < lanes; i++)
-        picks[i] = i % (lanes / 4) * 4 + i / (lanes / 4);
-    return v_recast(e, v_pick(e, v_recast(e, bytes, TJ_INT32), picks, lanes), TJ_INT8);
+    bytes = unshuffle(e, bytes, TJ_INT32);
+    return as_unsigned ? v_binary(e, TJ_PRIM_XOR, bytes, v_like(bytes, INT8_MIN)) : bytes;
 }
 
-/* A clamp from int32 to int8, by packing. */
+/* Two registers of int32 as one of int16, within the range of int8. */
+static LLVMValueRef pack_words(tj_emitter *e, LLVMValueRef *in, const void *context)
+{
+    const packing *p = context;
+    int lanes = tj_lanes(e->machine, TJ_INT32);
+    LLVMValueRef words = pack(e, "packssdw", v_slice(e, *in, 0, 1, lanes), v_slice(e, *in, lanes, 1, lanes));
+    words = v_binary(e, TJ_PRIM_MAX, words, v_like(words, INT8_MIN - p->offset));
+    words = v_binary(e, TJ_PRIM_MIN, words, v_like(words, INT8_MAX - p->offset));
+    words = unshuffle(e, words, TJ_INT64);
+    return v_binary(e, TJ_PRIM_ADD, words, v_like(words, p->offset));
+}
+
+/* A clamp from int32 to the range of int8, by packing into bytes or words. */
 static LLVMValueRef saturation(tj_emitter *e, tj_frame *frame, const tj_node *node)
 {
-    if (node->prim != TJ_PRIM_CONVERT || node->type != TJ_INT8 || !(e->target->features & TJ_AVX2))
+    constexpr int MOST_OFFSET = 1 << 14;
+    if (node->prim != TJ_PRIM_CONVERT || (node->type != TJ_INT8 && node->type != TJ_INT16) ||
+        !(e->target->features & TJ_AVX2))
         return nullptr;
     const tj_node *wide =
         operand_beside(operand_beside(node->operands[0], TJ_PRIM_MIN, INT8_MAX), TJ_PRIM_MAX, INT8_MIN);
@@ -79,17 +100,16 @@ static LLVMValueRef saturation(tj_emitter *e, tj_frame *frame, const tj_node *no
     if (!wide || wide->type != TJ_INT32 || lanes < 2 * tj_lanes(e->machine, TJ_INT32))
         return nullptr;
     /* The zero point is cheaper to add once the lanes are narrower. */
-    int64_t offset = 0;
+    packing p = {.lanes = tj_power_above(lanes)};
     if (wide->prim == TJ_PRIM_ADD && wide->operands[1]->prim == TJ_PRIM_CONST &&
         tj_never_wraps(TJ_PRIM_ADD, wide->operands[0], wide->operands[1]) &&
-        tj_range_within(wide->operands[1]->range, tj_type_range(TJ_INT8))) {
-        offset = wide->operands[1]->value.i;
+        tj_range_within(wide->operands[1]->range, (tj_range){-MOST_OFFSET, MOST_OFFSET})) {
+        p.offset = wide->operands[1]->value.i;
         wide = wide->operands[0];
     }
     LLVMValueRef value = v_spread(e, tj_frame_value(e, frame, wide), lanes);
-    value = v_by_register(e, &value, 1, e->machine->vector_bytes, pack_register,
-                          &(packing){offset, tj_power_above(lanes)});
-    return offset == INT8_MIN ? v_binary(e, TJ_PRIM_XOR, value, v_like(value, INT8_MIN)) : value;
+    return v_by_register(e, &value, 1, tj_lanes(e->machine, node->type),
+                         node->type == TJ_INT8 ? pack_bytes : pack_words, &p);
 }
 
 /* The low or high half of each lane. */
