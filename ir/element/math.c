@@ -88,35 +88,25 @@ tj_node *tj_floor(tj_expr *x, tj_node *a)
     return x_select(x, x_lt(x, a, near), x_sub_k(x, near, 1), near);
 }
 
-/* e^a = fraction * 2^exponent, for |a| below a few hundred. The exponent is FP32 if SCALE will take it. */
-static tj_node *exp_fraction(tj_expr *x, tj_node *a, tj_node **exponent)
+tj_node *tj_exp(tj_expr *x, tj_node *a)
 {
     static const double series[] = {
         0.00138152226, 0.00836874865, 0.0416683822, 0.166665204, 0.499999935, 1, 1};
     static const double rough[] = {0.0412776895, 0.167535275, 0.500051176, 1, 1};
-    tj_node *rounder = x_real(x, TJ_ROUNDER);
-    tj_node *shifted = scale_add(x, a, M_LOG2E, rounder);
-    tj_node *n = x_sub(x, shifted, rounder);
-    *exponent = x->plan->machine.scales ? n : x_sub(x, bits_of(x, shifted), bits_of(x, rounder));
+    constexpr int BIAS = 127;
+    /* e^a = fraction * 2^n. Two factors of 2^n reach from the subnormals to overflow. At the low limit both
+     * are 0, which spares masked softmax rows the CPU's slow handling of underflow. */
+    a = tj_limit(x, a, -176, 89);
+    tj_node *rounder = x_real(x, TJ_ROUNDER + 2 * BIAS);
+    tj_node *shifted = scale_add(x, a, M_LOG2E, rounder), *n = x_sub(x, shifted, rounder);
     tj_node *rest = add_octaves(x, n, -1, a); /* |rest| <= ln 2 / 2 */
-    return is_rough(x) ? POLYNOMIAL(x, rest, rough) : POLYNOMIAL(x, rest, series);
-}
-
-/* 2^exponent, for -126 to 127; and 0 for -127. */
-static tj_node *two_to(tj_expr *x, tj_node *exponent)
-{
-    return from_bits(x, x_shl_k(x, x_add_k(x, exponent, 127), 23));
-}
-
-tj_node *tj_exp(tj_expr *x, tj_node *a)
-{
-    /* Two factors reach from the subnormals to overflow. At the low limit both are 0, which spares
-     * masked softmax rows the CPU's slow handling of underflow. */
-    tj_node *exponent, *fraction = exp_fraction(x, tj_limit(x, a, -176, 89), &exponent);
+    tj_node *fraction = is_rough(x) ? POLYNOMIAL(x, rest, rough) : POLYNOMIAL(x, rest, series);
     if (x->plan->machine.scales)
-        return x_binary(x, TJ_PRIM_SCALE, fraction, exponent);
-    tj_node *half = x_shr_k(x, exponent, 1);
-    return x_mul(x, x_mul(x, fraction, two_to(x, half)), two_to(x, x_sub(x, exponent, half)));
+        return x_binary(x, TJ_PRIM_SCALE, fraction, n);
+    /* The low bits now hold the sum of the factors' exponents, biased. */
+    tj_node *both = bits_of(x, shifted), *half = x_shr_k(x, both, 1);
+    tj_node *first = from_bits(x, x_shl_k(x, half, 23));
+    return x_mul(x, x_mul(x, fraction, first), from_bits(x, x_shl_k(x, x_sub(x, both, half), 23)));
 }
 
 /* ln(mantissa * 2^n) */

@@ -18,24 +18,39 @@ static LLVMValueRef by_halves(tj_emitter *e, LLVMValueRef table, LLVMValueRef in
 }
 
 /* pshufb covers 16 entries, and gives 0 for a negative index. Stepping the index down by 16 therefore drops
- * out the rows past the one wanted, and an exclusive or of the differences between rows leaves that row. */
-static LLVMValueRef by_rows(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices)
+ * out the rows past the one wanted, and an exclusive or of the differences between rows leaves that row.
+ * Each 16 lanes search one half of the table: `first`, or from lane `split` on, the second. */
+static LLVMValueRef search_rows(tj_emitter *e, LLVMValueRef table, LLVMValueRef low, int first, int split)
 {
-    int lanes = v_lanes(indices);
+    int lanes = v_lanes(low);
     const char *name = lanes == 64   ? "llvm.x86.avx512.pshuf.b.512"
                        : lanes == 32 ? "llvm.x86.avx2.pshuf.b"
                                      : "llvm.x86.ssse3.pshuf.b.128";
-    LLVMValueRef low = v_binary(e, TJ_PRIM_AND, indices, v_like(indices, 127));
-    LLVMValueRef halves[2];
-    for (int row = 0; row < 16; row++) {
-        LLVMValueRef entries = table_part(e, table, 16 * row, 16);
-        if (row % 8)
-            entries = v_binary(e, TJ_PRIM_XOR, entries, table_part(e, table, 16 * (row - 1), 16));
-        entries = v_concat(e, (LLVMValueRef[]){entries, entries, entries, entries}, lanes / 16);
-        LLVMValueRef stepped = v_binary(e, TJ_PRIM_SUB, low, v_like(low, 16 * (row % 8)));
-        LLVMValueRef found = v_call(e, name, nullptr, 0, (LLVMValueRef[]){entries, stepped}, 2);
-        halves[row / 8] = row % 8 ? v_binary(e, TJ_PRIM_XOR, halves[row / 8], found) : found;
+    LLVMValueRef result = nullptr, before = nullptr;
+    for (int row = 0; row < 8; row++) {
+        LLVMValueRef parts[4];
+        for (int i = 0; i < lanes / 16; i++)
+            parts[i] = table_part(e, table, 128 * (16 * i < split ? first : 1) + 16 * row, 16);
+        LLVMValueRef entries = v_concat(e, parts, lanes / 16);
+        LLVMValueRef arguments[] = {row ? v_binary(e, TJ_PRIM_XOR, entries, before) : entries,
+                                    v_binary(e, TJ_PRIM_SUB, low, v_like(low, 16 * row))};
+        LLVMValueRef found = v_call(e, name, nullptr, 0, arguments, TJ_COUNT(arguments));
+        result = row ? v_binary(e, TJ_PRIM_XOR, result, found) : found;
+        before = entries;
     }
+    return result;
+}
+
+/* Indices that fill only half a register search both halves of the table at once. */
+static LLVMValueRef by_rows(tj_emitter *e, LLVMValueRef table, LLVMValueRef indices)
+{
+    int lanes = v_lanes(indices);
+    LLVMValueRef low = v_binary(e, TJ_PRIM_AND, indices, v_like(indices, 127)), halves[2];
+    LLVMValueRef both = lanes < e->machine->vector_bytes
+                            ? search_rows(e, table, v_concat(e, (LLVMValueRef[]){low, low}, 2), 0, lanes)
+                            : nullptr;
+    for (int i = 0; i < 2; i++)
+        halves[i] = both ? v_slice(e, both, i * lanes, 1, lanes) : search_rows(e, table, low, i, lanes);
     return LLVMBuildSelect(e->builder, v_compare(e, LLVMIntSLT, indices, 0), halves[1], halves[0], "");
 }
 
@@ -69,7 +84,9 @@ LLVMValueRef v_byte_table(tj_emitter *e, LLVMValueRef table, LLVMValueRef indice
     bool has_shuffles = e->target->architecture == TJ_AARCH64 || (e->target->features & TJ_SSE4);
     if (!has_shuffles || v_lanes(indices) < FEWEST_LANES)
         return nullptr;
-    return v_by_register(e, &indices, 1, e->machine->vector_bytes, look_up, table);
+    int width = e->machine->vector_bytes;
+    bool in_half = width > 16 && v_lanes(indices) <= width / 2 && !(e->target->features & TJ_AVX512_VBMI);
+    return v_by_register(e, &indices, 1, in_half ? width / 2 : width, look_up, table);
 }
 
 constexpr int WORDS_IN_REGISTER = 32;
