@@ -155,11 +155,11 @@ def test_block_scaling_there_and_back(type, cpu):
     np.testing.assert_array_equal(outcome.outputs[0], command.reference(g).outputs[0])
 
 
-@pytest.mark.parametrize("type", ["int16", "fp16", "bf16", "fp8e5m2"])
+@pytest.mark.parametrize("type", ["int8", "int16", "fp16", "bf16", "fp8e5m2"])
 @pytest.mark.parametrize("rows", [1, 3])
 def test_few_rows_by_weights_that_stay_short(type, rows):
     g, shapes = Graph(), ((1, rows, 40), (1, 40, 70))
-    a, b = (integers(type, s) if type == "int16" else noise(type, s, 0, 1) for s in shapes)
+    a, b = (integers(type, s) if type.startswith("int") else noise(type, s, 0, 1) for s in shapes)
     assert_agrees(g, g.op("MATMUL", g.input(type, a), g.const(type, b)))
 
 

@@ -106,7 +106,7 @@ typedef struct tj_contraction {
     tj_view input; /* over batches and rows */
     tj_layout taps;
     tj_view weights;   /* over batches, panels of tile_columns, and groups: where such a group's row starts */
-    tj_type shortened; /* TJ_UNKNOWN; or INT16, BF16 or FP16, if they are kept in that */
+    tj_type shortened; /* TJ_UNKNOWN; or INT8, INT16, BF16 or FP16, if they are kept in that */
     const struct tj_winograd *winograd; /* null for the direct method */
 } tj_contraction;
 

@@ -83,11 +83,12 @@ static tj_view pack_at_run_time(tj_lowering *l, const tj_contraction *c, tj_view
 void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run)
 {
     int64_t taps = tj_layout_count(&c->taps), depth = taps * c->depth, row = c->tile_columns * c->group;
-    bool constant = tj_stays_constant(weights, form);
+    tj_form kept = tj_shortest_form(l, c, weights, form);
+    bool constant = tj_stays_constant(weights, &kept);
     int64_t columns = constant ? c->columns : tj_round_up(c->columns, c->tile_columns);
     tj_border border = {{4, {c->batches, columns, taps, c->depth}}, {4, {c->batches, c->columns, taps, run}}};
-    weights = tj_shape_equal(&border.whole, &border.box) ? tj_converted(l, weights, form)
-                                                         : tj_padded(l, weights, form, &border);
+    weights = tj_shape_equal(&border.whole, &border.box) ? tj_converted(l, weights, &kept)
+                                                         : tj_padded(l, weights, &kept, &border);
     if (constant)
         weights = tj_shortened(l, c, weights);
     if (use_in_place(l, c, weights, depth))

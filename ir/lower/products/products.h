@@ -57,7 +57,8 @@ tj_view tj_begin_contraction(tj_lowering *l, const tj_job *job, const tj_contrac
                              const tj_product *product);
 /* Needs: c's taps, depth and tile. Sets its weights from [batches, columns, taps, run] (pack.c). */
 void tj_pack_weights(tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form, int64_t run);
-/* Constant weights in a narrower type that holds them all, if that pays; it sets c->shortened. */
+/* If it pays, these set c->shortened: to leave bytes as they are, or to recode constant floats in 16 bits. */
+tj_form tj_shortest_form(const tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form);
 tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights);
 /* The sums of a job that has very few columns, if a map suits it; else no buffer. */
 tj_view tj_thin_sums(tj_lowering *l, const tj_job *job);

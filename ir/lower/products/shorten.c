@@ -1,5 +1,5 @@
 /* A product of few rows waits for its weights to come from memory. Those that began as a narrow type, or as a
- * block-scaled one, are kept in 16 bits and lengthened as they are loaded. */
+ * block-scaled one, are kept in 8 or 16 bits and lengthened as they are loaded. */
 #include "ir/lower/products/products.h"
 
 constexpr int CHUNK = 256;
@@ -45,18 +45,32 @@ static bool shorten_to(tj_lowering *l, tj_view *weights, tj_type type)
     return made->buffer != buffer;
 }
 
+/* Whether the weights, as operands, would be read once and from beyond the second cache. */
+static bool waits_for(const tj_plan *plan, const tj_contraction *c, tj_view weights)
+{
+    int64_t bytes = tj_layout_count(&weights.layout) * (int64_t)tj_type_size(c->operand);
+    bool distant = bytes > plan->machine.l2_bytes && !plan->options.once;
+    return c->multiplier == TJ_BY_LANES && c->rows <= c->tile_rows && (distant || plan->options.full_effort);
+}
+
+tj_form tj_shortest_form(const tj_lowering *l, tj_contraction *c, tj_view weights, const tj_form *form)
+{
+    if (c->operand != TJ_INT16 || form->from != TJ_INT8 || !tj_stays_constant(weights, form) ||
+        tj_known_zero_point(form) || !(c->rows == 1 || waits_for(l->plan, c, weights)))
+        return *form;
+    c->shortened = TJ_INT8;
+    return (tj_form){TJ_INT8, TJ_INT8};
+}
+
 tj_view tj_shortened(tj_lowering *l, tj_contraction *c, tj_view weights)
 {
-    const tj_plan *plan = l->plan;
-    const tj_buffer *buffer = weights.buffer;
-    bool distant = (int64_t)tj_buffer_bytes(buffer) > plan->machine.l2_bytes && !plan->options.once;
-    if (!tj_is_real(c->operand) || c->multiplier != TJ_BY_LANES || c->winograd || c->rows > c->tile_rows ||
-        buffer->count > tj_layout_count(&weights.layout) || !(distant || plan->options.full_effort))
+    if (!tj_is_real(c->operand) || weights.buffer->count > tj_layout_count(&weights.layout) ||
+        !waits_for(l->plan, c, weights))
         return weights;
     tj_type type = c->operand == TJ_FP64 ? TJ_INT16 : TJ_BF16;
     if (shorten_to(l, &weights, type))
         c->shortened = type;
-    else if (type == TJ_BF16 && plan->machine.half && shorten_to(l, &weights, TJ_FP16))
+    else if (type == TJ_BF16 && l->plan->machine.half && shorten_to(l, &weights, TJ_FP16))
         c->shortened = TJ_FP16;
     return weights;
 }

@@ -48,6 +48,10 @@ static void fetch_ahead(tj_emitter *e, const tj_tile *tile, LLVMValueRef turn, i
 
 static LLVMValueRef lengthen(tj_emitter *e, LLVMValueRef weights, tj_type from, tj_type to)
 {
+    if (from == TJ_INT8) {
+        LLVMValueRef bytes = v_recast(e, weights, from);
+        return v_recast(e, LLVMBuildSExt(e->builder, bytes, v_type_like(e, to, bytes), ""), TJ_INT32);
+    }
     if (from == TJ_INT16)
         return LLVMBuildSIToFP(e->builder, weights, v_type_like(e, to, weights), "");
     if (from == TJ_FP16)
