@@ -75,16 +75,18 @@ static LLVMValueRef pack_bytes(tj_emitter *e, LLVMValueRef *in, const void *cont
     return as_unsigned ? v_binary(e, TJ_PRIM_XOR, bytes, v_like(bytes, INT8_MIN)) : bytes;
 }
 
-/* Two registers of int32 as one of int16, within the range of int8. */
+/* Two registers of int32 as one of int16, within the range of int8. The offset is at most -128, so they can
+ * be saturated as unsigned; the last add then cancels a ReLU's zero point. */
 static LLVMValueRef pack_words(tj_emitter *e, LLVMValueRef *in, const void *context)
 {
     const packing *p = context;
     int lanes = tj_lanes(e->machine, TJ_INT32);
-    LLVMValueRef words = pack(e, "packssdw", v_slice(e, *in, 0, 1, lanes), v_slice(e, *in, lanes, 1, lanes));
-    words = v_binary(e, TJ_PRIM_MAX, words, v_like(words, INT8_MIN - p->offset));
-    words = v_binary(e, TJ_PRIM_MIN, words, v_like(words, INT8_MAX - p->offset));
-    words = unshuffle(e, words, TJ_INT64);
-    return v_binary(e, TJ_PRIM_ADD, words, v_like(words, p->offset));
+    LLVMValueRef words = pack(e, "packusdw", v_slice(e, *in, 0, 1, lanes), v_slice(e, *in, lanes, 1, lanes));
+    LLVMTypeRef type = LLVMTypeOf(words);
+    words =
+        v_call(e, "llvm.usub.sat", &type, 1, (LLVMValueRef[]){words, v_like(words, INT8_MIN - p->offset)}, 2);
+    words = v_call(e, "llvm.umin", &type, 1, (LLVMValueRef[]){words, v_like(words, UINT8_MAX)}, 2);
+    return v_binary(e, TJ_PRIM_ADD, unshuffle(e, words, TJ_INT64), v_like(words, INT8_MIN));
 }
 
 /* A clamp from int32 to the range of int8, by packing into bytes or words. */
@@ -107,6 +109,8 @@ static LLVMValueRef saturation(tj_emitter *e, tj_frame *frame, const tj_node *no
         p.offset = wide->operands[1]->value.i;
         wide = wide->operands[0];
     }
+    if (node->type == TJ_INT16 && p.offset > INT8_MIN)
+        return nullptr;
     LLVMValueRef value = v_spread(e, tj_frame_value(e, frame, wide), lanes);
     return v_by_register(e, &value, 1, tj_lanes(e->machine, node->type),
                          node->type == TJ_INT8 ? pack_bytes : pack_words, &p);
