@@ -202,3 +202,11 @@ def test_division_of_int64_on_both_sides_of_what_a_double_holds(bits):
     a = a - np.fmod(a, b) + rng.integers(-1, 2, 999)
     quotient = jit.run(g.output(g.op("INTDIV", g.input("int64", a), g.input("int64", b)))).outputs[0]
     np.testing.assert_array_equal(quotient, (a - np.fmod(a, b)) // b)
+
+
+def test_a_uint32_becomes_the_nearest_float():
+    rng, g = np.random.default_rng(4), Graph(draft=True)
+    ties = (rng.integers(1 << 23, 1 << 24, 333) << 8) + 128
+    values = np.concatenate([ties - 1, ties, ties + 1, [0, 1, (1 << 32) - 1]]).astype(np.uint32)
+    y = g.op("CAST", g.input("int32", values.view(np.int32)), type="fp32", input_unsigned=True)
+    np.testing.assert_array_equal(jit.run(g.output(y)).outputs[0], values.astype(np.float32))

@@ -220,6 +220,14 @@ static tj_node *integer_to_float(tj_expr *x, tj_node *a, tj_type to)
         tj_node *sticky = x_and_k(x, x_or(x, a, x_add_k(x, x_and_k(x, a, 0xff), 0xff)), ~0xff);
         a = x_select(x, x_between(x, a, -(1 << 24), 1 << 24), a, sticky);
     }
+    /* Only AVX-512 and NEON convert vectors of int64. Both halves of a uint32 are exact, so their sum rounds
+     * once. */
+    if (a->type == TJ_INT64 && tj_range_within(a->range, (tj_range){0, UINT32_MAX})) {
+        tj_node *bits = x_convert(x, a, TJ_INT32);
+        tj_node *high = x_convert(x, x_shr_zero_k(x, bits, 16), TJ_FP32);
+        tj_node *low = x_convert(x, x_and_k(x, bits, UINT16_MAX), TJ_FP32);
+        return tj_encode(x, x_mul_add(x, high, x_real(x, 0x1p16), low), to);
+    }
     return tj_encode(x, x_convert(x, a, TJ_FP32), to);
 }
 

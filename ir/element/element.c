@@ -101,6 +101,8 @@ tj_node *tj_element(tj_expr *x, tj_node *const *inputs)
 {
     const tj_op *op = x->op;
     tj_type from = op->inputs[0]->type, to = op->outputs[0]->type;
+    if (op->code == TJ_OP_ABS && (to == TJ_FP16 || to == TJ_BF16))
+        return x_and_k(x, inputs[0], INT16_MAX);
     switch (op->code) {
     case TJ_OP_SELECT:
         return x_select(x, tj_decode(x, inputs[0], TJ_BOOL), inputs[1], inputs[2]);
