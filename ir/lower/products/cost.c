@@ -39,7 +39,7 @@ static double step_cycles(const tj_machine *machine, const tj_contraction *c, do
     bool near = c->depth * c->columns * (int64_t)tj_type_size(c->operand) <= L1_BYTES;
     double far_loads = near ? 0 : far_line * vectors * machine->vector_bytes / TJ_CACHE_LINE;
     double loads = fmax(near_load * (rows + vectors), far_loads);
-    double latency = c->multiplier == TJ_BY_PAIRS ? 5.3 : 4;
+    double latency = c->multiplier == TJ_BY_PAIRS ? 5.3 : 4.4;
     double slowest = fmax(fmax(rows * vectors / multiplies_per_cycle(machine, c), loads), latency);
     return slowest + near_extra * rows + (near ? near_extra : far_extra) * vectors;
 }

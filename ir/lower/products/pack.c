@@ -9,7 +9,8 @@ static bool use_in_place(tj_lowering *l, tj_contraction *c, tj_view weights, int
     int64_t strides[3];
     if (weights.buffer->data || c->group > 1 || c->columns % c->tile_columns ||
         !tj_layout_strides(&weights.layout, &(tj_shape){3, {c->batches, c->columns, depth}}, strides) ||
-        strides[1] != 1 || (c->rows > 4 * c->tile_rows && depth * strides[2] * 8 > l->plan->machine.l2_bytes))
+        strides[1] != 1 ||
+        (c->rows > 4 * c->tile_rows && depth * strides[2] * 16 > l->plan->machine.l2_bytes))
         return false;
     c->weights = (tj_view){weights.buffer, {weights.layout.offset}};
     tj_layout_push(&c->weights.layout, c->batches, strides[0]);
