@@ -120,6 +120,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
     unsigned has = target->features;
     bool arm = target->architecture == TJ_AARCH64,
          vnni = has & (has & TJ_AVX512 ? TJ_AVX512_VNNI : TJ_AVX_VNNI);
+    bool late_zen = lists("znver4 znver5", target->tune, strlen(target->tune)) && (has & TJ_AVX512);
     target->machine = (tj_machine){
         .vector_bytes = has & TJ_AVX512 ? 64
                         : has & TJ_AVX2 ? 32
@@ -127,6 +128,8 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .registers = arm || (has & TJ_AVX512) ? 32 : 16,
         .l2_bytes = l2_bytes,
         .l3_bytes = l3_bytes,
+        .l3_rate = late_zen ? 20 : 10, /* fitted on Zen 5 and on Zen 3 */
+        .memory_rate = late_zen ? 9 : 4.5,
         .byte_table_cost = has & TJ_AVX512_VBMI ? 8
                            : arm                ? 24
                                                 : 64,
@@ -136,7 +139,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .byte_matrix = has & TJ_I8MM,
         .word_dot = vnni,
         .splits_words = arm,
-        .spare_adders = lists("znver4 znver5", target->tune, strlen(target->tune)) && (has & TJ_AVX512),
+        .spare_adders = late_zen,
         .rounds_down = has & TJ_AVX512,
 
         .fma = arm || (has & TJ_AVX2),

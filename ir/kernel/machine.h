@@ -17,7 +17,8 @@ typedef enum tj_byte_dot {
 typedef struct tj_machine {
     int vector_bytes, registers;
     int64_t l2_bytes, l3_bytes;
-    int byte_table_cost; /* the operations that look a register of bytes up in 256 entries */
+    double l3_rate, memory_rate; /* bytes that one core streams in a cycle */
+    int byte_table_cost;         /* the operations that look a register of bytes up in 256 entries */
     tj_byte_dot byte_dot;
     bool byte_matrix;  /* it also multiplies 2x8 by 8x2 signed bytes in one instruction */
     bool word_dot;     /* it adds two products of int16 into a lane in one instruction, not two */

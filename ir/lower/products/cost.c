@@ -103,13 +103,10 @@ static double choose_tile(const tj_machine *machine, tj_contraction *c, bool row
 /* `cycles`, or longer if they must wait to read so many bytes of weights so many times. */
 static double with_weights(const tj_lowering *l, double cycles, int64_t bytes, int64_t readings)
 {
-    /* Bytes a cycle. */
-    constexpr double shared = 20;
-    constexpr double memory = 9;
     const tj_machine *machine = &l->plan->machine;
     bool cached = l->plan->constant_bytes * 4 <= (double)machine->l3_bytes;
-    double waiting = (double)bytes / (cached ? shared : memory);
-    waiting += bytes > machine->l2_bytes ? (double)bytes * (double)(readings - 1) / shared : 0;
+    double waiting = (double)bytes / (cached ? machine->l3_rate : machine->memory_rate);
+    waiting += bytes > machine->l2_bytes ? (double)bytes * (double)(readings - 1) / machine->l3_rate : 0;
     return fmax(cycles, waiting) + fmin(cycles, waiting) / 4;
 }
 
