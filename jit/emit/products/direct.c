@@ -66,10 +66,10 @@ static grid plan_grid(const tj_machine *machine, const tj_contraction *c)
 static void aim_fetch(tj_emitter *e, const grid *g, tj_tile *tile, LLVMValueRef task,
                       LLVMValueRef first_panel)
 {
-    constexpr int FEWEST_BYTES_A_GROUP = 4;
+    constexpr double PREFETCH_CYCLES = 0.4;
     const tj_view *weights = &e->kernel->contraction->weights;
     if (!e->hot || weights->buffer->space != TJ_SPACE_CONSTANT || g->tiles == 1 ||
-        g->panel_bytes / g->groups / g->tiles < FEWEST_BYTES_A_GROUP)
+        (double)g->panel_bytes / e->machine->memory_rate < PREFETCH_CYCLES * (double)(g->groups * g->tiles))
         return;
     tile->fetch_bytes = tj_min(tj_ceil_div(g->panel_bytes, g->tiles), TJ_CACHE_LINE * g->groups);
     LLVMValueRef share = v_times(e, v_remainder(e, task, g->band * g->tiles), tile->fetch_bytes);

@@ -152,14 +152,14 @@ static LLVMValueRef row_of_pair(tj_emitter *e, const registers *r, int row, int 
 static void (*const multipliers[])(tj_emitter *, const tj_tile *, registers *, LLVMValueRef, LLVMValueRef) = {
     [TJ_BY_LANES] = multiply_lanes, [TJ_BY_MATRIX] = multiply_matrices, [TJ_BY_PAIRS] = multiply_pairs};
 
-/* A small tile does too little in a turn to hide the loop round it. Without optimisation the sums also go
- * through memory between turns, which is worth more code the more work there is. */
+/* A small tile does too little in a turn to hide the loop round it; a large one would spill. Without
+ * optimisation the sums also go through memory between turns, which is worth more code the more work there
+ * is. */
 static int64_t groups_in_turn(const tj_emitter *e, const registers *r, int64_t groups)
 {
-    constexpr int SMALL_TILE = 16;
     constexpr int WORTH_A_GROUP = 1 << 21;
     constexpr int MOST = 4;
-    int64_t count = e->hot ? 1 + (r->rows * r->vectors <= SMALL_TILE)
+    int64_t count = e->hot ? 1 + (2 * r->rows * r->vectors <= e->machine->registers)
                            : tj_clamp((int64_t)tj_kernel_work(e->kernel) / WORTH_A_GROUP, 1, MOST);
     while (groups % count)
         count--;
