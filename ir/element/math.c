@@ -88,25 +88,41 @@ tj_node *tj_floor(tj_expr *x, tj_node *a)
     return x_select(x, x_lt(x, a, near), x_sub_k(x, near, 1), near);
 }
 
-tj_node *tj_exp(tj_expr *x, tj_node *a)
+constexpr int BIAS = 127;
+
+/* e^a = fraction * 2^n. The low bits of `biased` are n plus some bias. */
+typedef struct power {
+    tj_node *fraction, *n, *biased;
+} power;
+
+/* For |a| below a few hundred. */
+static power split_exp(tj_expr *x, tj_node *a, int bias)
 {
     static const double series[] = {
         0.00138152226, 0.00836874865, 0.0416683822, 0.166665204, 0.499999935, 1, 1};
     static const double rough[] = {0.0412776895, 0.167535275, 0.500051176, 1, 1};
-    constexpr int BIAS = 127;
-    /* e^a = fraction * 2^n. Two factors of 2^n reach from the subnormals to overflow. At the low limit both
-     * are 0, which spares masked softmax rows the CPU's slow handling of underflow. */
-    a = tj_limit(x, a, -176, 89);
-    tj_node *rounder = x_real(x, TJ_ROUNDER + 2 * BIAS);
+    tj_node *rounder = x_real(x, TJ_ROUNDER + bias);
     tj_node *shifted = scale_add(x, a, M_LOG2E, rounder), *n = x_sub(x, shifted, rounder);
     tj_node *rest = add_octaves(x, n, -1, a); /* |rest| <= ln 2 / 2 */
-    tj_node *fraction = is_rough(x) ? POLYNOMIAL(x, rest, rough) : POLYNOMIAL(x, rest, series);
+    return (power){is_rough(x) ? POLYNOMIAL(x, rest, rough) : POLYNOMIAL(x, rest, series), n,
+                   bits_of(x, shifted)};
+}
+
+/* 2^(low bits - BIAS); 0 if they are 0, and infinity if they are 255. */
+static tj_node *two_to(tj_expr *x, tj_node *biased)
+{
+    return from_bits(x, x_shl_k(x, biased, 23));
+}
+
+tj_node *tj_exp(tj_expr *x, tj_node *a)
+{
+    /* Two factors reach from the subnormals to overflow. At the low limit both are 0, which spares
+     * masked softmax rows the CPU's slow handling of underflow. */
+    power p = split_exp(x, tj_limit(x, a, -176, 89), 2 * BIAS);
     if (x->plan->machine.scales)
-        return x_binary(x, TJ_PRIM_SCALE, fraction, n);
-    /* The low bits now hold the sum of the factors' exponents, biased. */
-    tj_node *both = bits_of(x, shifted), *half = x_shr_k(x, both, 1);
-    tj_node *first = from_bits(x, x_shl_k(x, half, 23));
-    return x_mul(x, x_mul(x, fraction, first), from_bits(x, x_shl_k(x, x_sub(x, both, half), 23)));
+        return x_binary(x, TJ_PRIM_SCALE, p.fraction, p.n);
+    tj_node *half = x_shr_k(x, p.biased, 1);
+    return x_mul(x, x_mul(x, p.fraction, two_to(x, half)), two_to(x, x_sub(x, p.biased, half)));
 }
 
 /* ln(mantissa * 2^n) */
@@ -153,9 +169,11 @@ tj_node *tj_pow_any(tj_expr *x, tj_node *a, tj_node *b)
 
 tj_node *tj_sigmoid(tj_expr *x, tj_node *a)
 {
-    /* e^-|a| cannot overflow, so the smallest results are as accurate as any. */
-    tj_node *small = tj_exp(x, tj_negate(x, tj_abs(x, a)));
-    return x_div(x, x_select(x, x_lt_k(x, a, 0), small, x_real(x, 1)), x_add_k(x, small, 1));
+    /* 1 / (1 + e^-a), with every term scaled down so that e^-a overflows only where the result is 0. */
+    constexpr int ROOM = 32;
+    power p = split_exp(x, tj_limit(x, tj_negate(x, a), -60, 111), BIAS - ROOM);
+    tj_node *one = x_real(x, ldexp(1, -ROOM));
+    return x_div(x, one, x_mul_add(x, p.fraction, two_to(x, p.biased), one));
 }
 
 tj_node *tj_tanh(tj_expr *x, tj_node *a)
@@ -176,11 +194,12 @@ tj_node *tj_erf(tj_expr *x, tj_node *a)
                                   0.112816827,     -0.376124811,  0.128379148};
     static const double far[] = {0.000231793414, -0.00391794217, 0.0302868882,   -0.146456645,
                                  -0.923005451,   -1.62479385,    -0.000761458862};
-    static const double power[] = {0.00132651715, 0.00967152639, 0.0555073282, 0.240222419, 0.693146978, 1};
+    static const double two_to_f[] = {0.00132651715, 0.00967152639, 0.0555073282,
+                                      0.240222419,   0.693146978,   1};
     tj_node *size = tj_limit(x, tj_abs(x, a), -INFINITY, 4);
     tj_node *small = x_mul_add(x, size, POLYNOMIAL(x, x_mul(x, size, size), near), size);
     tj_node *log2 = POLYNOMIAL(x, size, far), *shifted = x_add(x, log2, x_real(x, TJ_ROUNDER));
-    tj_node *fraction = POLYNOMIAL(x, x_sub(x, log2, x_sub(x, shifted, x_real(x, TJ_ROUNDER))), power);
+    tj_node *fraction = POLYNOMIAL(x, x_sub(x, log2, x_sub(x, shifted, x_real(x, TJ_ROUNDER))), two_to_f);
     tj_node *rest = from_bits(x, x_add(x, bits_of(x, fraction), x_shl_k(x, bits_of(x, shifted), 23)));
     tj_node *large = x_sub(x, x_real(x, 1), rest);
     return flip(x, x_select(x, x_lt(x, x_real(x, 0.925), size), large, small), bits_of(x, a));
