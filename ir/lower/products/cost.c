@@ -18,14 +18,20 @@ static bool may_keep_sums(const tj_machine *machine, const tj_contraction *c, in
            sums <= machine->registers - EPILOGUE_REGISTERS;
 }
 
-/* Of whole registers. Every core that we target has two multipliers; pairs make them worth nearly three. */
-static double multiplies_per_cycle(const tj_machine *machine, const tj_contraction *c)
+static bool adds_apart(const tj_machine *machine, const tj_contraction *c)
+{
+    return c->operand == TJ_INT16 && !machine->word_dot;
+}
+
+/* Every core that we target has two multipliers; pairs make them worth nearly three. Where each multiply
+ * needs an add as well, the limit is four instructions a cycle, loads included. */
+static double multiply_cycles(const tj_machine *machine, const tj_contraction *c, double rows, double vectors)
 {
     if (c->operand == TJ_INT16 && machine->splits_words)
-        return 1;
-    if (c->multiplier == TJ_BY_PAIRS)
-        return 2.85;
-    return c->operand == TJ_INT16 && !machine->word_dot ? 1.5 : 2;
+        return rows * vectors;
+    if (adds_apart(machine, c))
+        return (2 * rows * vectors + rows + vectors) / 4;
+    return rows * vectors / (c->multiplier == TJ_BY_PAIRS ? 2.85 : 2);
 }
 
 /* For one group of the depth. The fractions are fitted to measurements. */
@@ -40,7 +46,7 @@ static double step_cycles(const tj_machine *machine, const tj_contraction *c, do
     double far_loads = near ? 0 : far_line * vectors * machine->vector_bytes / TJ_CACHE_LINE;
     double loads = fmax(near_load * (rows + vectors), far_loads);
     double latency = c->multiplier == TJ_BY_PAIRS ? 5.3 : 4.4;
-    double slowest = fmax(fmax(rows * vectors / multiplies_per_cycle(machine, c), loads), latency);
+    double slowest = fmax(fmax(multiply_cycles(machine, c, rows, vectors), loads), latency);
     return slowest + near_extra * rows + (near ? near_extra : far_extra) * vectors;
 }
 
@@ -68,8 +74,7 @@ static double box_cycles(const tj_machine *machine, tj_contraction c, int64_t ro
 /* The rows whose sums fit in registers beside the weights and a few values in passing. */
 static int64_t most_rows(const tj_machine *machine, const tj_contraction *c, int64_t vectors)
 {
-    bool adds_apart = c->operand == TJ_INT16 && !machine->word_dot;
-    int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : 1 + adds_apart;
+    int64_t spare = c->multiplier == TJ_BY_PAIRS ? 4 : 1 + adds_apart(machine, c);
     bool two_weights = c->multiplier != TJ_BY_LANES || (c->operand == TJ_INT16 && machine->splits_words);
     int64_t rows = (machine->registers - spare) / vectors - (two_weights ? 2 : 1);
     return c->multiplier == TJ_BY_MATRIX ? rows / 2 * 2 : rows;
