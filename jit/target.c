@@ -141,6 +141,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .splits_words = arm,
         .spare_adders = late_zen,
         .rounds_down = has & TJ_AVX512,
+        .slow_memcpy = lists("znver3 znver4", target->tune, strlen(target->tune)),
 
         .fma = arm || (has & TJ_AVX2),
         .half = arm || (has & TJ_AVX2),

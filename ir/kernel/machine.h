@@ -25,6 +25,7 @@ typedef struct tj_machine {
     bool splits_words; /* it multiplies even and odd int16 separately, from two registers of weights */
     bool spare_adders; /* it adds floats on units other than those that multiply them */
     bool rounds_down;  /* an instruction can choose its own rounding */
+    bool slow_memcpy;  /* memcpy uses its string copy, which is ten times slower at some alignments */
     bool fma, half;    /* half: it converts between fp16 and fp32 */
 
     bool rounds, scales; /* it has the ROUND and FLOOR primitives, and SCALE, EXPONENT and MANTISSA */

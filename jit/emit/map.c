@@ -57,7 +57,9 @@ static bool suits_memcpy(const tj_emitter *e, const tj_axis *run)
     if (!only_copies(e->kernel, run))
         return false;
     int64_t bytes = run_bytes(e->kernel, run->size), vector = e->machine->vector_bytes;
-    return bytes >= LONG_RUN || (e->hot && bytes > vector && bytes <= FEW_REGISTERS * vector);
+    if (bytes >= LONG_RUN)
+        return !e->machine->slow_memcpy;
+    return e->hot && bytes > vector && bytes <= FEW_REGISTERS * vector;
 }
 
 /* The C library's copy does not read the lines that it overwrites, and gains more the longer it is. */
