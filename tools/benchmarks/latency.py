@@ -19,7 +19,7 @@ from tosa_kit import Graph, command, files
 from . import entrants, machine
 from .catalog import NETWORKS
 from .tables import figure, table
-from .workspace import TOOLS, Workspace, run
+from .workspace import TOOLS, StepFailed, Workspace, run
 
 NETWORK = "tfl_mobilenet_v2_i8"
 
@@ -33,8 +33,8 @@ def milliseconds(action: Callable[[], Any], runs: int) -> float:
     return statistics.median(times)
 
 
-def comparison(what: str, ours: float, peer: str, theirs: float) -> list[str]:
-    return [what, peer, figure(ours), figure(theirs), figure(theirs / ours, "x")]
+def comparison(what: str, ours: float, peer: str, theirs: float | None) -> list[str]:
+    return [what, peer, figure(ours), figure(theirs), figure(theirs and theirs / ours, "x")]
 
 
 def chain(length: int) -> Graph:
@@ -89,16 +89,26 @@ def uncached_rows(work: Workspace, scratch: Path, runs: int) -> Iterator[list[st
     yield comparison(f"{NETWORK}, no cache", cold, "IREE's compiler", compiler)
 
 
-def cached_row(work: Workspace, network: str, scratch: Path, runs: int) -> list[str]:
-    case, sessions = prepared(work, network), []
-    for _ in range(runs):
+def first_session_ms(work: Workspace, case: Path, runs: int) -> float | None:
+    """None if ONNX Runtime fails, or gets the network wrong as it may without VNNI."""
+    try:
         model = entrants.best_model(work, case, "onnxruntime")
+    except StepFailed:
+        return None
+    sessions = []
+    for _ in range(runs):
         worker = entrants.Peer("onnxruntime", model, len(os.sched_getaffinity(0)))
         worker.close()
         sessions.append(worker.first_ms)
+    return float(statistics.median(sessions))
+
+
+def cached_row(work: Workspace, network: str, scratch: Path, runs: int) -> list[str]:
+    case = prepared(work, network)
+    theirs = first_session_ms(work, case, runs)
     run(work.tosa_jit, "run", case)
     cached = milliseconds(lambda: run(work.tosa_jit, "run", case, "-o", scratch), runs)
-    return comparison(f"{network}, cached", cached, "ONNX Runtime", statistics.median(sessions))
+    return comparison(f"{network}, cached", cached, "ONNX Runtime", theirs)
 
 
 def operator_rows(work: Workspace, case: Path, runs: int) -> Iterator[list[str]]:
