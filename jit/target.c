@@ -115,12 +115,17 @@ static tj_status unknown_cpu(tj_arena *arena, tj_architecture architecture, cons
     return tj_cannot_run(diag, "unknown CPU %s; the choices are: %s", name, names);
 }
 
+static bool is_among(const tj_target *target, const char *cpus)
+{
+    return lists(cpus, target->tune, strlen(target->tune));
+}
+
 static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64_t l3_bytes)
 {
     unsigned has = target->features;
     bool arm = target->architecture == TJ_AARCH64,
          vnni = has & (has & TJ_AVX512 ? TJ_AVX512_VNNI : TJ_AVX_VNNI);
-    bool late_zen = lists("znver4 znver5", target->tune, strlen(target->tune)) && (has & TJ_AVX512);
+    bool late_zen = is_among(target, "znver4 znver5") && (has & TJ_AVX512);
     target->machine = (tj_machine){
         .vector_bytes = has & TJ_AVX512 ? 64
                         : has & TJ_AVX2 ? 32
@@ -141,7 +146,7 @@ static void describe(tj_arena *arena, tj_target *target, int64_t l2_bytes, int64
         .splits_words = arm,
         .spare_adders = late_zen,
         .rounds_down = has & TJ_AVX512,
-        .slow_memcpy = lists("znver3 znver4", target->tune, strlen(target->tune)),
+        .slow_memcpy = is_among(target, "znver3 znver4"),
 
         .fma = arm || (has & TJ_AVX2),
         .half = arm || (has & TJ_AVX2),

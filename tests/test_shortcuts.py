@@ -73,12 +73,14 @@ def test_transposes_of_whole_and_broken_tiles(type, shape):
     assert_agrees(g, g.op("TRANSPOSE", g.input(type, integers("int16", shape)), perms=[1, 0]))
 
 
+@pytest.mark.parametrize("cpu", [None, *runnable_cpus()[:1]])  # some CPUs' own code avoids memcpy
 @pytest.mark.parametrize("length", [45, 4095, 4097, 70001])
-def test_copies_of_long_runs(length):
+def test_copies_of_long_runs(length, cpu):
     g = Graph()
     x = g.input("int16", integers("int16", (3, length)))
     moved = g.op("REVERSE", x, axis=0), g.op("TILE", x, [1, 2]), g.op("PAD", x, [1, 0, 2, 3], 7)
-    assert_agrees(g, *moved, g.op("CONCAT", x, x, axis=1), g.op("SLICE", x, [1, 1], [2, length - 1]))
+    g.output(*moved, g.op("CONCAT", x, x, axis=1), g.op("SLICE", x, [1, 1], [2, length - 1]))
+    assert difference(g, {"cpu": cpu}, {"cpu": cpu, "full_effort": True}) is None
 
 
 @pytest.mark.parametrize("type", ["int8", "int16", "fp16", "bf16", "fp32", "fp8e4m3"])

@@ -28,8 +28,7 @@ class Network:
 
 
 KERAS = ["mobilenet_v3", "efficientnet", "densenet", "inception", "unet", "detector", "shufflenet"]
-KERAS += ["segmenter", "upscaler", "speech", "transformer", "recurrent"]
-EXTRA_KERAS = ["convnext", "regnet", "stylist"]
+KERAS += ["segmenter", "upscaler", "speech", "transformer", "recurrent", "convnext", "regnet", "stylist"]
 NETWORKS = [
     Network("mobilenet_v2_i8", "script"),
     Network("mobilenet_v2_f32", "script"),
@@ -64,9 +63,5 @@ NETWORKS = [
     Network("plain_stack_f32", "variant", "plain_stack", extra=True),
     Network("batched_separable_i8", "variant", "batched_separable", extra=True),
     Network("batched_separable_f32", "variant", "batched_separable", extra=True),
-    *(
-        Network(f"keras_{name}_{dtype}", "keras", name, extra=name in EXTRA_KERAS)
-        for name in KERAS + EXTRA_KERAS
-        for dtype in ("i8", "f32")
-    ),
+    *(Network(f"keras_{name}_{dtype}", "keras", name) for name in KERAS for dtype in ("i8", "f32")),
 ]
